@@ -5,6 +5,7 @@ target_compile_options(tutti_kernels PRIVATE -fopenmp-simd -fno-trapping-math -f
                        $<$<CXX_COMPILER_ID:GNU>:-fpeel-loops>)
 
 add_subdirectory(kernels/spirv)
+add_subdirectory(device)
 
 find_package(PkgConfig)
 if(PkgConfig_FOUND AND CMAKE_SYSTEM_NAME STREQUAL Linux)

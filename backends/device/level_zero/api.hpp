@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "tutti/backends/device/entry.hpp"
 #include "tutti/core/base/errors.hpp"
 #include "tutti/core/base/units.hpp"
 
@@ -26,6 +27,9 @@ inline constexpr ze_event_scope_flags_t widest_scope = ZE_EVENT_SCOPE_FLAG_DEVIC
 
 class Loader {
  public:
+  using Status = ze_result_t;
+  static constexpr Status missing = ZE_RESULT_ERROR_UNSUPPORTED_FEATURE, not_ready = ZE_RESULT_NOT_READY;
+
   // Throws Unavailable if it is not installed.
   Loader();
   Loader(const Loader&) = delete;
@@ -33,6 +37,7 @@ class Loader {
 
   void* find(const char* name) const;
   [[noreturn]] void fail(const char* call, ze_result_t result) const;
+  bool is_stuck() const { return stuck; }
 
   std::string device = "Level Zero";  // As errors name it.
   // The device has work that never ended. Releasing what that work uses could block, so nothing is released.
@@ -43,41 +48,7 @@ class Loader {
 };
 
 template <class Function>
-class Entry;
-
-template <class... Arguments>
-class Entry<ze_result_t(Arguments...)> {
- public:
-  Entry(const Loader* loader, const char* name) : loader_(loader), name_(name) { bind(loader->find(name)); }
-
-  const char* name() const { return name_; }
-  void bind(void* address) { function_ = reinterpret_cast<decltype(function_)>(address); }
-  explicit operator bool() const { return function_ != nullptr; }
-
-  ze_result_t attempt(Arguments... arguments) const {
-    return function_ ? function_(arguments...) : ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
-  }
-  void operator()(Arguments... arguments) const { check(attempt(arguments...)); }
-  // For waits and queries.
-  bool ready(Arguments... arguments) const {
-    const ze_result_t result = attempt(arguments...);
-    if (result != ZE_RESULT_NOT_READY) check(result);
-    return result == ZE_RESULT_SUCCESS;
-  }
-  // For destructors, which can do nothing about a failure.
-  void release(Arguments... arguments) const noexcept {
-    if (!loader_->stuck) attempt(arguments...);
-  }
-
- private:
-  void check(ze_result_t result) const {
-    if (result != ZE_RESULT_SUCCESS) loader_->fail(name_, result);
-  }
-
-  const Loader* loader_;
-  const char* name_;
-  ze_result_t (*function_)(Arguments...) = nullptr;
-};
+using Entry = LibraryEntry<Loader, Function>;
 
 template <class Handle>
 struct Release {
