@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,7 +32,10 @@ struct NodeSpec {
   std::optional<SwitchReduction> reduction;
 };
 
-// How a library uses the hardware.
+struct MessageCosts;
+struct Libraries;
+
+// How Tutti's own software uses the hardware.
 struct SoftwareProfile {
   Seconds call_overhead;                        // Once for each collective.
   Seconds message_overhead;                     // For each message; a rank issues them one at a time.
@@ -40,6 +44,7 @@ struct SoftwareProfile {
   bool pull = false, paced = true;              // See Target.
   std::optional<HostProtocols> host_protocols;  // In place of those two.
   DeviceProtocols device_protocols;             // For cases that name a transport.
+  std::shared_ptr<const MessageCosts> costs;    // Set where a library's profile prices the messages.
 };
 
 // The parameters of the LogGOPS model (Hoefler, Schneider and Lumsdaine, 2010). Its L is in the network.
@@ -54,6 +59,7 @@ struct Machine {
   NodeSpec node;
   NetworkSpec network;
   SoftwareProfile software;
+  std::shared_ptr<const Libraries> libraries;  // Null if it has no other profiles. See library.hpp.
   NicSpec nic;
   std::optional<LogGops> loggops;
   std::vector<std::string> assumptions;  // What an import could not read from its file.
