@@ -61,7 +61,8 @@ void Workload::measure(Payload payload) {
   for (int index = 0; index < graph_.size(); ++index) {
     const Range& range = graph_[index].range;
     if (range.empty()) continue;
-    if (even || (range.begin % layout_.chunks == 0 && range.size % layout_.chunks == 0)) {
+    if (!layout_.folds_counts() &&
+        (even || (range.begin % layout_.chunks == 0 && range.size % layout_.chunks == 0))) {
       bindings_[index].bytes = bytes_on(0, range);
       continue;
     }

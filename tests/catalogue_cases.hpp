@@ -42,7 +42,8 @@ inline std::vector<AlgorithmChoice> every_choice(CollectiveKind kind, Switches s
   return choices;
 }
 
-// Gives a v-collective counts of 0 to 4 blocks that follow from the seed. Leaves the others as they are.
+// Gives a v-collective counts of 0 to 4 blocks that follow from the seed, or 1 to 5 if it is odd. Leaves the
+// others as they are.
 inline Collective with_uneven_counts(Collective collective, std::uint64_t seed) {
   if (!collective.traits().takes_counts()) return collective;
   const int ranks = collective.ranks;
@@ -51,8 +52,8 @@ inline Collective with_uneven_counts(Collective collective, std::uint64_t seed) 
   for (int from = 0; from < (matrix ? ranks : 1); ++from)
     for (int to = 0; to < ranks; ++to) {
       const bool swap = collective.in_place && to < from;
-      counts.push_back(from + to == 0 ? 2
-                                      : Hasher().add(seed, swap ? to : from, swap ? from : to).value() % 5);
+      const std::uint64_t drawn = Hasher().add(seed, swap ? to : from, swap ? from : to).value();
+      counts.push_back(from + to == 0 ? 2 : drawn % 5 + seed % 2);
     }
   collective.counts = matrix ? Counts::of_pairs(ranks, counts) : Counts::of_ranks(counts);
   return collective;

@@ -63,6 +63,10 @@ VerifiedSchedule build_with_counts(const Collective& collective, const Algorithm
   VerifiedSchedule built = build_schedule(equal, resolved);
   built.schedule.layout.collective.kind = collective.kind;
   if (collective.counts.empty()) return built;
+  if (folds_with(built.schedule, collective.counts)) {
+    built.schedule.layout.collective = collective;
+    return built;
+  }
   built.schedule = stretch(built.schedule, collective);
   built.verdict = verify(built.schedule);
   return built;

@@ -48,7 +48,8 @@ class Offloader {
  public:
   // The schedule must have been verified.
   Offloader(Schedule schedule, const OffloadRequest& request)
-      : schedule_(std::move(schedule)), request_(request) {}
+      : schedule_(schedule.layout.folds_counts() ? unfold(schedule) : std::move(schedule)),
+        request_(request) {}
 
   // Nothing if those stages would wait for each other.
   std::optional<Offload> build(const Staging& staging, bool atomics, const NicSpec& nic, Payload payload);

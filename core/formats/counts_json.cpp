@@ -43,6 +43,11 @@ std::int64_t read_count(std::string_view word) {
   if (end != word.data() + word.size() || !(value >= 0 && value <= max_count) || value != std::floor(value))
     throw BadInput(fmt::format("got \"{}\", expected a whole number from 0 to {}; start a heading with #",
                                word.substr(0, 40), max_count));
+  // Where a point groups thousands, 5.000 is not 5.
+  if (value > 0 && word.size() > 4 && word.size() < 8 &&
+      word.find_first_not_of("0123456789") == word.size() - 4 && word.ends_with(".000"))
+    throw BadInput(
+        fmt::format("got \"{0}\", which could be {1} or {1}000; write it without the point", word, value));
   return static_cast<std::int64_t>(value);
 }
 

@@ -70,7 +70,7 @@ class JsonInput {
   [[noreturn]] void expected(std::string_view what) const;
   // Runs `action`, and adds this place to a BadInput that it throws.
   template <class Action>
-  auto located(Action action) const {
+  auto located(const Action& action) const {
     try {
       return action();
     } catch (const BadInput& error) {

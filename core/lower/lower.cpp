@@ -256,6 +256,10 @@ Program lower(const Schedule& schedule, const Target& target) {
   // Ranks of one class share their protocols, so links that differ need a class for each rank.
   if (!target.pushing_links.empty() && schedule.layout.grid.members() > 1)
     return lower(unfold(schedule), target);
+  // Only the plainest protocol keeps data out of landing buffers, whose lengths the counts do not give.
+  if (schedule.layout.folds_counts() &&
+      target != Target{.ranks_per_node = target.ranks_per_node, .paced = target.paced})
+    return lower(unfold(schedule), target);
   // A barrier has no data to order its signals, so it always needs the gate.
   Program program{schedule.layout, std::vector<RankProgram>(schedule.classes.size()),
                   target.paced || schedule.layout.collective.kind == CollectiveKind::barrier};

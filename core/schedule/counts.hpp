@@ -30,6 +30,7 @@ class Counts {
   }
   int largest_buffer() const { return table_->largest; }
   std::int64_t total() const { return table_->total; }
+  bool has_empty_part() const { return table_->has_empty_part; }
   bool symmetric() const { return !is_matrix() || table_->sent == table_->received; }
   std::uint64_t hash() const { return table_ ? table_->hash : 0; }
 
@@ -41,6 +42,7 @@ class Counts {
     int ranks;
     bool matrix;
     std::vector<std::int64_t> sent, received;  // Running sums, with ranks + 1 to a row.
+    bool has_empty_part = false;
     int largest = 0;
     std::int64_t total = 0;
     std::uint64_t hash = 0;

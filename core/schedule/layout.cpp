@@ -64,10 +64,30 @@ Elements element_at(Chunk position, Chunk chunks, Elements count) {
   return Elements{static_cast<std::int64_t>(Wide{position} * count.value / chunks)};
 }
 
-Range buffer_of(const Layout& layout, Rank rank, BlockRange blocks, Buffer buffer) {
+// Visits where the parts in `range` lie on `rank`, in blocks, when the ranks fold despite uneven counts.
+template <class Visit>
+void for_each_part(const Layout& layout, Rank rank, const Range& range, Visit visit) {
+  const Collective& collective = layout.collective;
+  const Counts& counts = collective.counts;
+  if (!layout.block_per_rank(range.buffer))
+    return visit(0, range.size * collective.blocks_between(rank, rank));
+  const auto before = [&](Chunk other) {
+    return range.buffer == Buffer::output ? counts.received_before(static_cast<int>(other), rank)
+                                          : counts.sent_before(rank, static_cast<int>(other));
+  };
+  const Chunk begin = layout.grid.shifted(rank, static_cast<int>(range.begin)), end = begin + range.size;
+  visit(before(begin), before(std::min<Chunk>(end, collective.ranks)));
+  if (end > collective.ranks) visit(0, before(end - collective.ranks));
+}
+
+Range buffer_of(const Layout& layout, Rank rank, BlockRange (Collective::*blocks_of)(Rank) const,
+                Buffer buffer) {
+  Collective collective = layout.collective;
+  if (layout.folds_counts()) collective.counts = {};
+  BlockRange blocks = (collective.*blocks_of)(rank);
   if (blocks.count == 0) return {};
   // Where blocks are equal, a rank's own lies where the grid puts that of its class's first member.
-  if (blocks.first > 0 && layout.collective.counts.empty())
+  if (blocks.first > 0 && collective.counts.empty())
     blocks.first = layout.grid.block_of(layout.grid.rank_of(layout.grid.class_of(rank)));
   return {buffer, blocks.first * layout.chunks, blocks.count * layout.chunks};
 }
@@ -82,12 +102,11 @@ std::string to_string(const Range& range) {
 }
 
 Range Layout::input(Rank rank) const {
-  return buffer_of(*this, rank, collective.input_of(rank),
-                   collective.in_place ? Buffer::output : Buffer::input);
+  return buffer_of(*this, rank, &Collective::input_of, collective.in_place ? Buffer::output : Buffer::input);
 }
 
 Range Layout::output(Rank rank) const {
-  return buffer_of(*this, rank, collective.output_of(rank), Buffer::output);
+  return buffer_of(*this, rank, &Collective::output_of, Buffer::output);
 }
 
 // Scratch is private, so its blocks stay in the order that the schedule names them.
@@ -139,6 +158,9 @@ void Layout::append_extents(Rank rank, const Range& range, Elements count,
     else
       extents.push_back({begin, end - begin});
   };
+  if (folds_counts())
+    return for_each_part(*this, rank, range,
+                         [&](Chunk begin, Chunk end) { append(count * begin, count * end); });
   const int member = grid.member_of(rank);
   if (is_landing(range.buffer)) return append(Elements{0}, length(member, range, count));
 
@@ -158,6 +180,10 @@ void Layout::append_extents(Rank rank, const Range& range, Elements count,
 
 Elements Layout::length(int member, const Range& range, Elements count) const {
   Elements total;
+  if (folds_counts()) {
+    for_each_part(*this, member, range, [&](Chunk begin, Chunk end) { total += count * (end - begin); });
+    return total;
+  }
   for_each_piece(
       *this, member, range, [&](const Digit& digit) { return !digit.among_blocks && matters(digit, range); },
       [&](Chunk begin, Chunk size) {
@@ -167,6 +193,7 @@ Elements Layout::length(int member, const Range& range, Elements count) const {
 }
 
 std::pair<Range, int> Layout::as_first_share(const Range& range) const {
+  if (folds_counts()) return {range, 0};
   Range first{Buffer::scratch, range.begin % chunks, range.size};
   int shift = 0;
   for_each_digit(*this, 0, false, [&](const Digit& digit) {
@@ -179,7 +206,8 @@ std::pair<Range, int> Layout::as_first_share(const Range& range) const {
 
 Elements Layout::longest(const Range& range, Elements count) const {
   Elements most;
-  for (int member = 0; member < (count.value % chunks == 0 ? 1 : grid.members()); ++member)
+  const bool even = count.value % chunks == 0 && !folds_counts();
+  for (int member = 0; member < (even ? 1 : grid.members()); ++member)
     most = std::max(most, length(member, range, count));
   return most;
 }

@@ -27,6 +27,10 @@ struct Layout {
   Chunk chunks = 1;                  // In each block.
   std::vector<Chunk> share_strides;  // By level: the size of the in-block shares that rotate with it, or 0.
 
+  // With uneven counts a chunk is an element, unless the ranks still fold. It is then one rank's whole part,
+  // and stays in the input and output, where the counts give its length.
+  bool folds_counts() const { return grid.members() > 1 && !collective.counts.empty(); }
+
   // What the collective reads and writes on `rank`; empty where it has no such buffer.
   Range input(Rank rank) const;
   Range output(Rank rank) const;

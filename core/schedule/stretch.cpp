@@ -201,6 +201,28 @@ class Stretcher {
 
 }  // namespace
 
+bool folds_with(const Schedule& equal, const Counts& counts) {
+  const Layout& layout = equal.layout;
+  const Collective& collective = layout.collective;
+  const bool exchanges = collective.traits().regular == CollectiveKind::alltoall;
+  if (layout.grid.members() == 1 || layout.grid.depth() > 1 || layout.chunks > 1 || counts.has_empty_part() ||
+      (exchanges ? collective.in_place : collective.traits().regular != CollectiveKind::allgather))
+    return false;
+  // The result is right, so a place in the output that is written just once only holds its own part.
+  Chunk written = 0;
+  for (const Step& step : equal.classes.front().steps) {
+    if (step.kind == StepKind::send) continue;
+    if (step.range.buffer != Buffer::output) return false;
+    written += step.range.size;
+  }
+  return written == collective.ranks - collective.in_place;
+}
+
+Schedule without_counts(Schedule folded) {
+  folded.layout.collective.counts = {};
+  return folded;
+}
+
 Schedule stretch(const Schedule& equal, const Collective& uneven) {
   if (equal.layout.grid.members() > 1) return stretch(unfold(equal), uneven);
   return Stretcher(equal, uneven).run();

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "tutti/core/schedule/messages.hpp"
-#include "tutti/core/schedule/schedule.hpp"
+#include "tutti/core/schedule/stretch.hpp"
 
 namespace tutti {
 namespace {
@@ -83,6 +83,7 @@ class Unfolder {
 
 Schedule unfold(const Schedule& schedule) {
   const Layout& layout = schedule.layout;
+  if (layout.folds_counts()) return stretch(without_counts(schedule), layout.collective);
   std::int64_t steps = 0;
   for (const RankSchedule& shared : schedule.classes)
     steps += std::ssize(shared.steps) * layout.grid.members();

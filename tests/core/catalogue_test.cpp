@@ -57,6 +57,22 @@ TEST_CASE("a folded schedule and its unfolding get the same verdict and compute 
   CHECK(folded > 60);
 }
 
+TEST_CASE("uneven parts that go straight to their places leave the ranks folded") {
+  std::mt19937 random(4);
+  for (const auto& [kind, name] : {std::pair(alltoallv, "pairwise"),
+                                   {alltoallv, "direct"},
+                                   {allgatherv, "ring"},
+                                   {allgatherv, "bruck"}}) {
+    CAPTURE(name);
+    const Schedule folded = build(with_uneven_counts({kind, 11}, 1), {name}).schedule;
+    CHECK(folded.classes.size() == 1);
+    CHECK(computes_collective(lower(folded, {}), Elements{3}, random));
+    CHECK(unfold(folded).classes.size() == 11);
+    CHECK_NOTHROW(verify(unfold(folded)));
+  }
+  CHECK(build(with_uneven_counts({alltoallv, 11}, 1), {"bruck"}).schedule.classes.size() == 11);
+}
+
 TEST_CASE("a non-commutative operator gives the serial result, or a refusal that names commutativity") {
   std::mt19937 random(3);
   for (const CollectiveKind kind : {allreduce, reduce_scatter, reduce, scan, exscan, reduce_scatterv})
