@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "tutti/core/algorithms/choice.hpp"
+#include "tutti/core/lower/wire.hpp"
 #include "tutti/core/verify/verify.hpp"
 
 namespace tutti {
@@ -47,6 +48,9 @@ struct Call {
   Method method;
   // Of a v-collective, in blocks, and the same on every rank. Such a call is in place only if it says so.
   Counts counts;
+  // Lets floating-point data travel in fewer bits, in a collective that does not reduce.
+  Accuracy accuracy;
+  std::uint64_t tag = 0;  // Anything else that the ranks must agree on.
 
   static Call allreduce(const void* input, void* output, Payload payload, ReduceOp op = ReduceOp::sum) {
     return {CollectiveKind::allreduce, input, output, payload, op};
@@ -92,6 +96,11 @@ struct Call {
   Call by(Method chosen) const {
     Call call = *this;
     call.method = std::move(chosen);
+    return call;
+  }
+  Call within(const Accuracy& allowed) const {
+    Call call = *this;
+    call.accuracy = allowed;
     return call;
   }
 };

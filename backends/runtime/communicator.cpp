@@ -69,6 +69,7 @@ bool Request::test() {
 void Plan::run() { engine_->run(*plan_, input_, output_); }
 
 Bytes Plan::workspace() const {
+  if (plan_->lossy && plan_->lossy->compression) return plan_->lossy->workspace();
   return (plan_->direct ? plan_->direct->tape : plan_->staged->whole).workspace();
 }
 

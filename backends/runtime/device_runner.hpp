@@ -19,6 +19,7 @@ class DeviceRunner {
   // The board's call has begun. Buffers that are all on the host are passed on to the host's runner.
   const Route& run(CallPlan& plan, Buffers buffers);
   void copy(std::byte* target, const std::byte* source, Bytes size);
+  const DevicePaths& paths() const { return paths_; }
 
  private:
   struct Replay {

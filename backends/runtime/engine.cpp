@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 #include "tutti/backends/runtime/selection.hpp"
@@ -31,7 +32,7 @@ Options validated(const Membership& membership, Options options) {
 std::uint64_t hash_of_shared(const Options& options) {
   Hasher hasher;
   hasher.add(options.protocols.hash(), options.staging.value, options.exports, options.device != nullptr);
-  hasher.add(options.transport, options.device_protocols.hash());
+  hasher.add(options.transport, options.device_protocols.hash(), std::bit_cast<std::uint64_t>(options.link.value));
   for (const SelectionRule& rule : options.selection)
     hasher.add(rule.collective, rule.most_ranks, rule.largest.value, Method(rule.algorithm).hash(),
                rule.least_ranks, rule.smallest.value, rule.commutative == true, rule.commutative == false);
@@ -64,9 +65,11 @@ Engine::Engine(const Membership& membership, const Options& options, std::option
       host_(board_, planner_, allocator()),
       queue_([this](CallPlan& plan, Buffers buffers) { execute(plan, buffers); }, shared_.affinity) {
   bootstrap_.set_watch([this] { board_.check(); });
+  planner_.link = Link::in_shared_memory(options_);
   if (!options.device) return;
   try {
     device_.emplace(options_, bootstrap_, board_, planner_, allocator(), host_);
+    planner_.link = Link::between_devices(options_, device_->paths());
   } catch (const std::exception& error) {
     board_.record_own_failure(error);
     throw;
@@ -108,13 +111,18 @@ const std::shared_ptr<CallPlan>& Engine::plan_or_refuse(const Call& call) {
   }
 }
 
+const Route& Engine::run_exact(CallPlan& plan, Buffers buffers) {
+  board_.begin_call();
+  const Route& route = device_ ? device_->run(plan, buffers) : host_.run(plan, buffers);
+  board_.end_call();
+  return route;
+}
+
 void Engine::execute(CallPlan& plan, Buffers buffers) {
   board_.check();
   try {
     check_pointers(plan, buffers);
-    board_.begin_call();
-    route_ = device_ ? &device_->run(plan, buffers) : &host_.run(plan, buffers);
-    board_.end_call();
+    route_ = plan.lossy ? &lossy_.run(plan, buffers) : &run_exact(plan, buffers);
     if (routed_.get() != &plan) routed_ = plan.shared_from_this();
   } catch (const std::exception& error) {
     board_.record_own_failure(error);

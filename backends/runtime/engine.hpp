@@ -2,6 +2,7 @@
 
 #include "tutti/backends/runtime/call_queue.hpp"
 #include "tutti/backends/runtime/device_runner.hpp"
+#include "tutti/backends/runtime/lossy_runner.hpp"
 
 namespace tutti {
 
@@ -35,6 +36,7 @@ class Engine {
  private:
   Inheritance found_job();
   void execute(CallPlan& plan, Buffers buffers);
+  const Route& run_exact(CallPlan& plan, Buffers buffers);
 
   std::string job_;
   Options options_;
@@ -44,6 +46,7 @@ class Engine {
   Planner planner_;
   HostRunner host_;
   std::optional<DeviceRunner> device_;
+  LossyRunner lossy_{options_, allocator(), [this](CallPlan& plan, Buffers buffers) -> const Route& { return run_exact(plan, buffers); }};
   const Route* route_ = nullptr;
   std::shared_ptr<CallPlan> routed_;  // Owns `route_`.
   int splits_ = 0;

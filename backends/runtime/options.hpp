@@ -50,6 +50,8 @@ struct Options {
   Bytes heap{0};                    // The most that one rank can allocate on the host; 0 for all memory.
   int plans = 256;                  // How many different calls stay planned.
   int exports = 32;  // How many device allocations of one rank stay open to its peers; 3 to 64.
+  // One rank's rate to the others, by which a tolerance decides whether to compress; 0 to ask the backend.
+  BytesPerSecond link{0};
 };
 
 }  // namespace tutti

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tutti/backends/runtime/bind.hpp"
+#include "tutti/backends/runtime/lossy_plan.hpp"
 #include "tutti/backends/runtime/selection.hpp"
 #include "tutti/core/algorithms/catalogue.hpp"
 #include "tutti/core/algorithms/stored.hpp"
@@ -61,7 +62,7 @@ Signature Planner::signature_of(const Call& call) const {
   const bool fits = payload.count.value >= 0 && payload.count <= max_count && collective.root >= 0 &&
                     collective.root < ranks_;
   return {collective, payload, op_of(call),
-          fits ? call.method.hash() : Hasher().add(payload.count.value, collective.root).value()};
+          fits ? call.method.hash() + 2 * (call.accuracy.hash() + call.tag) : Hasher().add(payload.count.value, collective.root).value()};
 }
 
 const std::shared_ptr<CallPlan>& Planner::plan(const Call& call) {
@@ -95,6 +96,10 @@ std::shared_ptr<CallPlan> Planner::make_plan(const Call& call) {
   plan->input = buffer_of(collective.input_of(rank_), payload);
   plan->output = buffer_of(collective.output_of(rank_), payload);
   plan->small = options_.protocols.target_for(collective, size_of(collective, payload), ranks_).eager;
+  if (call.accuracy.allows_loss()) {
+    plan->lossy = plan_lossy(call, *plan, rank_, link, [this](const Call& exact) { return make_plan(exact); });
+    if (plan->lossy->compression) return plan;
+  }
   plan->recipe = plan->staged_recipe = recipe_for(collective, payload, call.method);
   // Slices get the algorithm for their size, but a reduction's bits must not depend on where its buffers lie.
   if (call.method.hash() == 0 && !collective.traits().reduces && collective.counts.empty() &&

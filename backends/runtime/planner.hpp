@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "tutti/backends/runtime/call.hpp"
+#include "tutti/backends/runtime/link.hpp"
 #include "tutti/backends/runtime/options.hpp"
 #include "tutti/backends/runtime/route.hpp"
 #include "tutti/backends/runtime/tape.hpp"
@@ -45,6 +46,8 @@ struct BufferPlan {
   Bytes size;
 };
 
+struct LossyPlan;
+
 // Everything about a call but its pointers. Each way to run it is made when it is first needed.
 struct CallPlan : std::enable_shared_from_this<CallPlan> {
   Signature signature;
@@ -57,6 +60,7 @@ struct CallPlan : std::enable_shared_from_this<CallPlan> {
   std::optional<StagedPlan> staged, packed;  // Packed slices lie in buffers of their own size.
   std::optional<DirectPlan> direct;
   std::optional<DevicePlan> device;
+  std::shared_ptr<LossyPlan> lossy;  // If the call allows loss.
   std::uint64_t last_use = 0;
 };
 
@@ -71,6 +75,8 @@ class Planner {
   // Throws BadInput if the call cannot be done. That depends on its signature alone.
   const std::shared_ptr<CallPlan>& plan(const Call& call);
   Signature signature_of(const Call& call) const;
+
+  Link link;  // For calls with a tolerance. Set before the first of those.
 
   // These may be called from another thread than `plan`.
   StagedPlan make_staged(const CallPlan& plan, bool packed);

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "tutti/core/algorithms/choice.hpp"
+#include "tutti/core/lower/wire.hpp"
 
 namespace tutti {
 
@@ -20,12 +21,20 @@ constexpr std::string_view name_of(Path path) {
   return names[static_cast<int>(path)];
 }
 
+// What became of a call's Accuracy. It is the same on every rank.
+struct Loss {
+  WireChoice choice;
+  Bytes wire_bytes;             // That ranks needed from each other, scales included.
+  std::optional<double> error;  // Relative L2 over all ranks' finite values, if it was measured.
+};
+
 // How a call was done.
 struct Route {
   Path path = Path::eager;
   AlgorithmChoice algorithm;  // With its defaults filled in.
   std::string program;        // Its digest.
   std::string note;           // Why a call on device memory could not stay on the devices.
+  Loss loss;
 };
 
 }  // namespace tutti

@@ -42,6 +42,8 @@ constexpr std::pair<const char*, const char*> key_options[] = {
     {"ranks", "the number of ranks"},
     {"size", "the larger of a rank's input and output, such as 64MiB"},
     {"dtype", "float32, float64, float16, bfloat16, int8 ... uint64"},
+    {"tolerance", "the relative L2 error that a narrower wire format may make"},
+    {"wire", "a lossy format: float32, float16, bfloat16, or fixed3 ... fixed52"},
 };
 
 po::options_description options_of(const Command& command) {

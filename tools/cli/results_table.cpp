@@ -4,7 +4,7 @@
 
 #include "tutti/tools/cli/output.hpp"
 #include "tutti/tools/cli/what_if_views.hpp"
-#include "tutti/tools/study/case.hpp"
+#include "tutti/tools/study/lossy.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -28,6 +28,8 @@ std::string heading_of(const Json& row) {
     heading += fmt::format(": measured with the {} backend, {} buffers", text("backend"), text("buffers"));
   if (row.contains("transport")) heading += fmt::format(", {} transport", text("transport"));
   heading += offload_heading(row);
+  if (row.contains("tolerance")) heading += ", tolerance " + text("tolerance");
+  if (row.contains("wire_asked")) heading += ", sent as " + text("wire_asked");
   for (const auto& varied : row.at("vary").items())
     heading += fmt::format("\n  with {} = {}", varied.key(), cell_text(varied.value()));
   return heading;
@@ -94,6 +96,7 @@ std::string results_table(const Json& rows) {
       cells.back() += (cells.back().empty() ? "" : " ") + note;
     any_verified = any_verified || row.at("verified") == true;
     table.add(std::move(cells));
+    if (row.contains("wire")) table.add({"", "      " + loss_note(row)});
     for (const std::string& note : what_if_notes(row)) table.add({"", "      " + note});
   }
   return table.text() +

@@ -6,6 +6,7 @@
 #include "tutti/tools/cli/commands.hpp"
 #include "tutti/tools/cli/file_views.hpp"
 #include "tutti/tools/cli/machine_views.hpp"
+#include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/machine_files.hpp"
 #include "tutti/tools/study/offloaded.hpp"
 #include "tutti/tools/study/scenario.hpp"
@@ -44,12 +45,13 @@ void write_description(const Json& description, Format format) {
 }
 
 void write_program(const Scenario& scenario) {
-  const Case& only = scenario.cases.front();
+  const Case only = exchange_case(scenario.cases.front());
   if (scenario.cases.size() > 1 || only.algorithm.name == automatic)
     throw BadInput(
         "--program expects one case with a named algorithm; narrow the scenario with --algorithm, --ranks "
         "and --size");
   const std::shared_ptr<Plan> plan = Plans().get(only, only.algorithm);
+  if (const auto compression = compression_of(scenario.cases.front())) write_out(to_string(*compression));
   write_out(only.offloading.triggered ? to_string(*choose_offload(only, *plan).program)
                                       : to_string(plan->program));
 }

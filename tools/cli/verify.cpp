@@ -8,6 +8,7 @@
 #include "tutti/tools/cli/commands.hpp"
 #include "tutti/tools/cli/file_views.hpp"
 #include "tutti/tools/study/experiment.hpp"
+#include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/offloaded.hpp"
 #include "tutti/tools/study/plans.hpp"
 #include "tutti/tools/study/scenario.hpp"
@@ -15,11 +16,12 @@
 namespace tutti::cli {
 namespace {
 
-Json check(const Case& c, const AlgorithmChoice& algorithm, Plans& plans) {
+Json check(const Case& asked, const AlgorithmChoice& algorithm, Plans& plans) {
+  const Case c = exchange_case(asked);
   Json row{{"collective", c.collective.traits().name},
            {"algorithm", to_string(algorithm)},
            {"ranks", c.collective.ranks},
-           {"in_place", c.collective.in_place},
+           {"in_place", asked.collective.in_place},
            {"verified", false}};
   if (c.collective.traits().rooted()) row["root"] = c.collective.root;
   try {
@@ -30,6 +32,8 @@ Json check(const Case& c, const AlgorithmChoice& algorithm, Plans& plans) {
                 {"keeps_order", plan->verdict.keeps_order},
                 {"program", plan->program_digest}});
     if (c.offloading.triggered) add_offloading_keys(row, c), add_offload(row, c, choose_offload(c, *plan));
+    if (const auto compression = compression_of(asked))
+      row.update({{"wire", to_string(compression->wire())}, {"program", compression->digest(plan->program_digest)}});
   } catch (const NotApplicable& reason) {
     row["skipped"] = reason.what();
   } catch (const CheckFailed& error) {

@@ -1,4 +1,4 @@
-tutti_library(harness tools pattern.cpp workload.cpp measure.cpp)
+tutti_library(harness tools pattern.cpp workload.cpp measure.cpp lossy_case.cpp)
 target_link_libraries(tutti_harness PUBLIC Tutti::runtime)
 target_compile_options(tutti_harness PRIVATE -fopenmp-simd -fno-trapping-math)
 

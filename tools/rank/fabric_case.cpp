@@ -8,6 +8,7 @@
 #include <random>
 
 #include "tutti/backends/runtime/system.hpp"
+#include "tutti/tools/rank/lossy_case.hpp"
 
 namespace tutti {
 namespace {
@@ -91,7 +92,7 @@ class Replayer {
 }  // namespace
 
 FabricOutcome run_on_fabric(Communicator& communicator, const OffloadedProgram& program, Payload payload,
-                            ReduceOp op, const fabric::PlanOptions& options, int iterations) {
+                            ReduceOp op, const fabric::PlanOptions& options, int iterations, const std::optional<Compression>& compression) {
   const Collective& collective = program.layout.collective;
   std::int64_t memory[] = {fabric::TriggeredPlan::memory_needed(program, communicator.rank(), payload).value,
                            communicator.rank() == 0 ? available_memory().value : 0};
@@ -105,7 +106,11 @@ FabricOutcome run_on_fabric(Communicator& communicator, const OffloadedProgram& 
   Replayer replayer(communicator, plan, collective, payload, op);
   std::vector<double> times(iterations > 0 ? iterations : usual_iterations);
   for (std::size_t run = 0; run < times.size(); ++run) replayer.run_with_delay();
-  for (double& time : times) time = replayer.run(true);
+  double error = 0;
+  if (compression)
+    error = run_lossy_on_words(communicator, *compression, {plan.input(), plan.output(), [&] { replayer.barrier(); }, [&] { plan.run(); }}, times);
+  else
+    for (double& time : times) time = replayer.run(true);
   replayer.barrier();
   if (collective.kind == CollectiveKind::barrier) replayer.check_barriers();
 
@@ -115,7 +120,7 @@ FabricOutcome run_on_fabric(Communicator& communicator, const OffloadedProgram& 
                                    own.most_waiting};
   communicator.allreduce(most.data(), most.data(), {Elements{std::ssize(most)}, DataType::int64},
                          ReduceOp::max);
-  return {timing, most[0], {most[1], most[2], most[3], static_cast<int>(most[4])}};
+  return {timing, most[0], {most[1], most[2], most[3], static_cast<int>(most[4])}, error};
 }
 
 }  // namespace tutti

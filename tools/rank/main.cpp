@@ -15,6 +15,7 @@
 #include "tutti/core/formats/choice_json.hpp"
 #include "tutti/core/formats/device_protocols_json.hpp"
 #include "tutti/tools/rank/fabric_case.hpp"
+#include "tutti/tools/rank/lossy_case.hpp"
 
 namespace tutti {
 namespace {
@@ -85,35 +86,57 @@ void check_memory(Communicator& communicator, const Collective& collective, cons
   if (!fits) throw NotApplicable("its buffers do not fit in a device's memory");
 }
 
+Json result_of(const Route& route, const Timing& timing) {
+  Json algorithm = parameters_to_json(route.algorithm);
+  algorithm["name"] = route.algorithm.name;
+  return {{"algorithm", algorithm},        {"program", route.program},
+          {"path", name_of(route.path)},   {"note", route.note},
+          {"mean", timing.mean.value},     {"median", timing.median.value},
+          {"spread", timing.spread.value}, {"iterations", timing.iterations}};
+}
+
+Json with_loss(Json result, const Loss& loss) {
+  if (loss.choice.wire.is_lossy()) result["wire"] = to_string(loss.choice.wire);
+  result.update({{"wire_note", loss.choice.note}, {"error", loss.error.value_or(0)}});
+  return result;
+}
+
 // Every rank builds and checks the program itself, in the way that the study has chosen.
 Json run_triggered(Communicator& communicator, const Collective& collective, const Call& call,
                    const Json& given) {
   const Json& way = given.at("triggered");
-  Offloader offloader(build_schedule(collective, read_choice({given.at("algorithm"), "cases"})).schedule,
+  Loss loss{choose_wire(call.accuracy, collective, call.payload)};
+  std::optional<Compression> compression;
+  if (loss.choice.wire.is_lossy()) compression.emplace(collective, call.payload, loss.choice.wire, 1);
+  const auto [exchange, payload] =
+      compression ? compression->exchange(0) : Compression::Exchange{collective, call.payload};
+  Offloader offloader(build_schedule(exchange, read_choice({given.at("algorithm"), "cases"})).schedule,
                       {way.at("policy"), way.at("replay")});
   const auto program = offloader
                            .build({way.at("grant_every"), way.at("batch"), way.at("lockstep")},
-                                  way.at("atomics"), {.ordered = way.at("ordered")}, call.payload)
+                                  way.at("atomics"), {.ordered = way.at("ordered")}, payload)
                            .value()
                            .program;
   const fabric::PlanOptions options{
       {way.at("provider"), way.at("interface")}, way.at("entries"), Seconds{way.at("timeout").get<double>()}};
-  const auto [timing, counters, traffic] =
-      run_on_fabric(communicator, *program, call.payload, call.op, options, given.at("iterations"));
-  return {{"algorithm", given.at("algorithm")},
-          {"program", digest(program->hash())},
-          {"path", "triggered"},
-          {"note", ""},
-          {"mean", timing.mean.value},
-          {"median", timing.median.value},
-          {"spread", timing.spread.value},
-          {"iterations", timing.iterations},
-          {"fabric",
-           {{"counters_opened", counters},
-            {"most_entries_waiting", traffic.most_waiting},
-            {"posted_writes", traffic.writes},
-            {"posted_atomics", traffic.atomics},
-            {"posted_adds", traffic.adds}}}};
+  const auto [timing, counters, traffic, error] =
+      run_on_fabric(communicator, *program, payload, call.op, options, given.at("iterations"), compression);
+  loss.error = error;
+  return with_loss({{"algorithm", given.at("algorithm")},
+                    {"program", digest(program->hash())},
+                    {"path", "triggered"},
+                    {"note", ""},
+                    {"mean", timing.mean.value},
+                    {"median", timing.median.value},
+                    {"spread", timing.spread.value},
+                    {"iterations", timing.iterations},
+                    {"fabric",
+                     {{"counters_opened", counters},
+                      {"most_entries_waiting", traffic.most_waiting},
+                      {"posted_writes", traffic.writes},
+                      {"posted_atomics", traffic.atomics},
+                      {"posted_adds", traffic.adds}}}},
+                   loss);
 }
 
 Json run_case(Communicator& communicator, const Json& given) {
@@ -135,6 +158,8 @@ Json run_case(Communicator& communicator, const Json& given) {
             collective.commutative,
             Method(read_choice({given.at("algorithm"), "cases"})),
             collective.counts};
+  if (given.contains("tolerance"))
+    call.accuracy = {given.at("tolerance"), {given.at("wire_kind"), given.at("wire_bits")}};
   try {
     if (given.contains("triggered")) return run_triggered(communicator, collective, call, given);
     check_memory(communicator, collective, call, kind);
@@ -143,18 +168,20 @@ Json run_case(Communicator& communicator, const Json& given) {
   }
 
   Workload workload(communicator, collective, payload, call.op, kind);
-  call = workload.call().by(call.method);
+  call = workload.call().by(call.method).within(call.accuracy);
   Plan plan = communicator.plan(call);
+  if (call.accuracy.allows_loss() && !collective.traits().reduces) {
+    check_lossy(communicator, call, collective);
+    const Contender contender{nullptr, [&] { plan.run(); }};
+    const Timing timing = measure(communicator, {&contender, 1}, {.iterations = given.at("iterations")})[0];
+    const Route route = check_lossy(communicator, call, collective);
+    return with_loss(result_of(route, timing), route.loss);
+  }
   const Contender contender{&workload, [&] { plan.run(); }};
   const Timing timing = measure(communicator, {&contender, 1}, {.iterations = given.at("iterations")})[0];
   plan.run();
   const Route route = communicator.last_route();
-  Json algorithm = parameters_to_json(route.algorithm);
-  algorithm["name"] = route.algorithm.name;
-  return {{"algorithm", algorithm},        {"program", route.program},
-          {"path", name_of(route.path)},   {"note", route.note},
-          {"mean", timing.mean.value},     {"median", timing.median.value},
-          {"spread", timing.spread.value}, {"iterations", timing.iterations}};
+  return with_loss(result_of(route, timing), route.loss);
 }
 
 // Rank 0 holds two descriptors for each rank.

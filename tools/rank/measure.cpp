@@ -12,12 +12,6 @@ namespace {
 
 constexpr int turns = 5, most_iterations = 10'000;
 
-double seconds_taken(const std::function<void()>& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
 class Trial {
  public:
   Trial(Communicator& communicator, const Contender& contender, Effort effort)
@@ -51,15 +45,15 @@ class Trial {
  private:
   // The first barrier takes up the uneven work before it, so that ranks leave the second together.
   double time_one_call() {
-    contender_.workload->read_output();
-    contender_.workload->write_input(calls_++);
+    if (contender_.workload) contender_.workload->read_output();
+    if (contender_.workload) contender_.workload->write_input(calls_++);
     barrier_.run();
     barrier_.run();
     return seconds_taken(contender_.run);
   }
 
   void check() {
-    if (!contender_.checked) return;
+    if (!contender_.workload || !contender_.checked) return;
     using Text = std::array<char, 128>;
     Text own{};
     contender_.workload->find_fault().copy(own.data(), own.size() - 1);
@@ -78,6 +72,12 @@ class Trial {
 };
 
 }  // namespace
+
+double seconds_taken(const std::function<void()>& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
 
 Timing summarize(Communicator& communicator, std::vector<double> times) {
   const int iterations = static_cast<int>(times.size());

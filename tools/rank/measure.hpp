@@ -15,11 +15,13 @@ struct Timing {
   int iterations = 0;
 };
 
+double seconds_taken(const std::function<void()>& work);
+
 // Collective, from each rank's times in seconds.
 Timing summarize(Communicator& communicator, std::vector<double> times);
 
 struct Contender {
-  Workload* workload;
+  Workload* workload;  // Without one, nothing happens between calls, and nothing is checked.
   std::function<void()> run;
   bool checked = true;  // Whether it computes the workload's collective.
 };

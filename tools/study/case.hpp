@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tutti/core/algorithms/catalogue.hpp"
+#include "tutti/core/lower/wire.hpp"
 #include "tutti/core/machine/machine.hpp"
 #include "tutti/core/schedule/collective.hpp"
 #include "tutti/sim/simulator.hpp"
@@ -42,6 +43,7 @@ struct Case {
   Collective collective;
   Payload payload;
   ReduceOp op = ReduceOp::sum;
+  Accuracy accuracy;
   Measuring measuring;
   Offloading offloading;
   AlgorithmChoice algorithm;                   // As asked for: its name may be "auto".

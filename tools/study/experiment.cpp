@@ -101,6 +101,8 @@ void add_sensitivity(const Trial& trial, const Machine& machine, const Explanati
 }  // namespace
 
 void expect_single_collectives(const std::vector<Case>& cases, std::string_view command) {
+  if (command != "verify" && std::ranges::any_of(cases, [](const Case& c) { return c.accuracy.allows_loss(); }))
+    throw BadInput("the scenario has a \"tolerance\" or \"wire\", but tutti " + std::string(command) + " expects exact collectives");
   if (std::ranges::any_of(cases, [](const Case& c) { return c.experiment && c.experiment->work; }))
     throw BadInput("the scenario has a \"sequence\" or \"together\", but tutti " + std::string(command) +
                    " expects one collective in a case");
@@ -125,6 +127,7 @@ void run_experiment(const Case& c, Plans& plans, Json& row) {
 }
 
 std::vector<Explanation::Span> trace_case(const Case& c, Plans& plans) {
+  if (c.accuracy.allows_loss()) throw NotApplicable("a lossy call cannot be traced");
   const Trial trial(c, plans);
   Json unused;
   Explanation explanation{.wants_spans = true};

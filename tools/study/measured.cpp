@@ -9,6 +9,7 @@
 #include "tutti/core/formats/choice_json.hpp"
 #include "tutti/core/formats/device_protocols_json.hpp"
 #include "tutti/tools/study/file_cases.hpp"
+#include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/offloaded.hpp"
 #include "tutti/tools/study/rank_processes.hpp"
 
@@ -53,7 +54,8 @@ class Measurer {
     std::erase_if(alike, [&](std::size_t index) {
       try {
         Json request = request_for(cases_[index]);
-        add_fabric_request(request, cases_[index], plans_);
+        add_lossy_request(request, cases_[index].accuracy);
+        add_fabric_request(request, exchange_case(cases_[index]), plans_);
         requests.push_back(std::move(request));
         return false;
       } catch (const NotApplicable& reason) {
@@ -72,8 +74,8 @@ class Measurer {
   Json request_for(const Case& c) {
     if (c.collective.ranks > max_runtime_ranks)
       throw NotApplicable(fmt::format("at most {} ranks can run on one machine", max_runtime_ranks));
-    AlgorithmChoice choice = tuned_choice(c, plans_);
-    if (choice.name != automatic) choice = plans_.get(c, choice)->algorithm;
+    AlgorithmChoice choice = tuned_choice(exchange_case(c), plans_);
+    if (choice.name != automatic) choice = plans_.get(exchange_case(c), choice)->algorithm;
     Json algorithm = parameters_to_json(choice);
     algorithm["name"] = choice.name;
     std::vector<std::int64_t> counts;
@@ -118,7 +120,8 @@ class Measurer {
 
   Json row_for(const Case& c, const Json& result) {
     if (result.contains("skipped")) return unfinished_row(c, "skipped", result["skipped"].get<std::string>());
-    const std::shared_ptr<Plan> plan = plans_.get(c, read_choice({result.at("algorithm"), "tutti-rank"}));
+    const Case exchange = exchange_case(c, wire_of_result(result));
+    const std::shared_ptr<Plan> plan = plans_.get(exchange, read_choice({result.at("algorithm"), "tutti-rank"}));
     Json row = start_row(c);
     add_plan(row, c, plan->algorithm, plan->verdict);
     add_time(row, c, Seconds{result.at("mean").get<double>()});
@@ -130,7 +133,8 @@ class Measurer {
     row["verified"] = true;
     row["schedule"] = plan->schedule_digest;
     row["program"] = result.at("program");
-    if (c.backend == fabric_backend) add_fabric_result(row, c, *plan, result);
+    if (c.backend == fabric_backend) add_fabric_result(row, exchange, *plan, result);
+    if (c.accuracy.allows_loss()) add_lossy_result(row, c, plans_, plan->algorithm, result);
     return row;
   }
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tutti/core/formats/choice_json.hpp"
+#include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/offloaded.hpp"
 
 namespace tutti {
@@ -25,6 +26,7 @@ Json start_row(const Case& c) {
   if (c.collective.traits().rooted()) row["root"] = c.collective.root;
   row["in_place"] = c.collective.in_place;
   add_offloading_keys(row, c);
+  add_accuracy_keys(row, c.accuracy);
   row["vary"] = Json::object();
   for (const Setting& setting : *c.vary) row["vary"][setting.path] = Json::parse(setting.value);
   if (c.backend == simulated_backend)

@@ -12,6 +12,7 @@
 #include "tutti/core/machine/topology.hpp"
 #include "tutti/tools/study/counts.hpp"
 #include "tutti/tools/study/file_cases.hpp"
+#include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/machine_files.hpp"
 #include "tutti/tools/study/measured.hpp"
 #include "tutti/tools/study/sweep.hpp"
@@ -63,7 +64,7 @@ class Expansion {
                        "sequence",   "together",    "explain",     "baseline",    "tuning",
                        "transport",  "offload",     "counters",    "replay",      "ready_to_receive",
                        "concurrent", "groups",      "start_order", "compute",     "poll_interval",
-                       "provider",   "interface"});
+                       "provider",   "interface", "tolerance", "wire"});
     cases_.front().tuning = load_tuning(input);
   }
 
@@ -156,6 +157,7 @@ class Expansion {
 
   void add_algorithms(Scenario& scenario) {
     add_offloading(cases_, input_);
+    add_accuracy(cases_, input_);
     const Json fallback = automatic;
     const JsonInput key = input_.find("algorithm").value_or(JsonInput(fallback, input_.file(), "/algorithm"));
     const bool several_collectives = std::ranges::any_of(

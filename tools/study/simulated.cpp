@@ -7,6 +7,7 @@
 #include "tutti/core/machine/topology.hpp"
 #include "tutti/tools/study/experiment.hpp"
 #include "tutti/tools/study/file_cases.hpp"
+#include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/offloaded.hpp"
 #include "tutti/tools/study/row.hpp"
 
@@ -60,6 +61,7 @@ Outcome outcome_of(const Case& c, Plans& plans) {
 }
 
 void simulate_case(const Case& c, Plans& plans, Json& row) {
+  if (c.accuracy.allows_loss()) return simulate_lossy(c, plans, row);
   if (c.offloading.needs_stages() && (c.experiment || (c.algorithm.stored && c.algorithm.stored->traffic)))
     throw NotApplicable("offloading and overlap need one collective with data, and no experiment around it");
   if (c.experiment) return run_experiment(c, plans, row);
