@@ -19,6 +19,7 @@ struct Arguments {
   std::string dialect = "rccl";
   std::optional<int> buffering;
   bool flat = false;
+  bool thorough = false;
   std::string trace;
   std::string to, output;  // The format and the file to write.
 };

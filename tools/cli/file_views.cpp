@@ -160,7 +160,7 @@ void tune(const Arguments& arguments) {
     throw BadInput("expected a scenario file, or options that stand in for one; see tutti tune --help");
   const tuning::Library& library = tuning::find_library(arguments.to.empty() ? "tutti" : arguments.to);
   const std::vector<Tuned> results =
-      tune(load_scenario(arguments.subject, arguments.overrides), library, arguments.jobs);
+      tune(load_scenario(arguments.subject, arguments.overrides), library, arguments.jobs, arguments.thorough);
   if (!arguments.output.empty()) replace_file(arguments.output, tuning_text(results, library));
 
   Json rows = Json::array();

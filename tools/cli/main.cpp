@@ -76,7 +76,7 @@ po::options_description options_of(const Command& command) {
   if (command.action == tune)
     options.add_options()("to", po::value<std::string>()->value_name("LIBRARY"),
                           "tutti (the default), mpich, mpich4.1, openmpi, nccl or oneccl")(
-        "output,o", po::value<std::string>()->value_name("FILE"), "the tuning file to write");
+        "output,o", po::value<std::string>()->value_name("FILE"), "the tuning file to write")("thorough", "take no short cuts on many ranks or a real backend");
   options.add_options()("format", po::value<std::string>()->value_name("table|json|csv"), "table by default")(
       "help,h", "print this");
   return options;
@@ -113,6 +113,7 @@ Arguments arguments_from(const po::variables_map& given) {
   if (given.count("buffering")) arguments.buffering = given["buffering"].as<int>();
   if (arguments.buffering.value_or(0) < 0) throw BadInput("--buffering: expected at least 0");
   arguments.flat = given.count("flat") > 0;
+  arguments.thorough = given.count("thorough") > 0;
   if (given.count("trace")) arguments.trace = given["trace"].as<std::string>();
   if (given.count("explain")) arguments.overrides.push_back({"explain", "true"});
   if (given.count("to")) arguments.to = given["to"].as<std::string>();

@@ -34,7 +34,9 @@ bool worth_trying(const Case& c, const AlgorithmChoice& choice) {
   for (const AlgorithmChoice& level : choice.levels) members /= value(level, "ranks");
   const std::int64_t peers =
       top.name == "direct" ? members - 1 : std::max<std::int64_t>(1, value(top, "radix") - 1);
-  return peers * value(choice, "channels") * value(choice, "rounds_in_flight") <= 4;
+  const std::int64_t at_once = value(choice, "channels") * value(choice, "rounds_in_flight");
+  // Each segment repeats the work, and transfers that compete cost about the square of their number.
+  return peers * at_once <= 4 && value(choice, "segments") * at_once * at_once <= 64;
 }
 
 std::vector<AlgorithmChoice> starting_choices(const Case& c) {

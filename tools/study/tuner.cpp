@@ -65,10 +65,10 @@ std::vector<Point> points_of(const Scenario& scenario, const tuning::Library& li
 
 class Search {
  public:
-  Search(std::vector<Point> points, const tuning::Library& library, int jobs)
+  Search(std::vector<Point> points, const tuning::Library& library, int jobs, bool thorough)
       : points_(std::move(points)),
         library_(library),
-        jobs_(jobs),
+        jobs_(jobs), thorough_(thorough),
         simulates_(points_.front().c.backend == simulated_backend) {}
 
   std::vector<Tuned> run() {
@@ -96,7 +96,7 @@ class Search {
   void mark_probes() {
     for (auto begin = points_.begin(), end = begin; begin != points_.end(); begin = end) {
       while (end != points_.end() && end->c.collective == begin->c.collective) ++end;
-      const bool sparse = end - begin > 8 && (!simulates_ || begin->c.collective.ranks > 128);
+      const bool sparse = !thorough_ && end - begin > 8 && (!simulates_ || begin->c.collective.ranks > 128);
       for (auto point = begin; point != end; ++point)
         point->probe = point->named.empty() && (!sparse || (point - begin) % 4 == 0 || point + 1 == end);
     }
@@ -168,7 +168,7 @@ class Search {
       if (to_beat <= point.bound) continue;
       for (const AlgorithmChoice& rival : rivals_of(point))
         if (const auto choice = resolved(point, rival);
-            choice && (library_.offers || !point.named.empty() || worth_trying(point.c, *choice)) &&
+            choice && (thorough_ || library_.offers || !point.named.empty() || worth_trying(point.c, *choice)) &&
             point.seen.insert(to_string(*choice)).second)
           trials.emplace_back(Trial{point.c, to_beat}).c.algorithm = library_.offers ? rival : *choice;
     }
@@ -227,12 +227,12 @@ class Search {
   std::vector<Case> present_;
   const tuning::Library& library_;
   int jobs_;
-  bool simulates_;
+  bool thorough_, simulates_;
 };
 
 }  // namespace
 
-std::vector<Tuned> tune(const Scenario& scenario, const tuning::Library& library, int jobs) {
+std::vector<Tuned> tune(const Scenario& scenario, const tuning::Library& library, int jobs, bool thorough) {
   std::vector<Point> points = points_of(scenario, library);
   expect_single_collectives(scenario.cases, "tune");
   for (const Case& c : scenario.cases)
@@ -244,7 +244,7 @@ std::vector<Tuned> tune(const Scenario& scenario, const tuning::Library& library
   if (library.offers && !points.front().named.empty())
     throw BadInput(fmt::format("{}: /algorithm: expected none, as the algorithms are those that {} has",
                                scenario.source, library.name));
-  return Search(std::move(points), library, jobs).run();
+  return Search(std::move(points), library, jobs, thorough).run();
 }
 
 // A winner serves the sizes nearest to its own, and the ranks down to the next count that was tuned, or to

@@ -20,8 +20,8 @@ struct Tuned {
 
 // Searches what `library` offers (docs/tuning.md), or only the algorithms that the scenario names. Results
 // are in order of collective, ranks and size. Throws BadInput if the scenario sweeps what a table cannot tell
-// apart.
-std::vector<Tuned> tune(const Scenario& scenario, const tuning::Library& library, int jobs);
+// apart. A `thorough` search treats many ranks as it does few.
+std::vector<Tuned> tune(const Scenario& scenario, const tuning::Library& library, int jobs, bool thorough);
 
 // The text of the library's file.
 std::string tuning_text(const std::vector<Tuned>& results, const tuning::Library& library);
