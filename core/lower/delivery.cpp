@@ -22,8 +22,7 @@ class Footprint {
   }
 
  private:
-  std::pmr::unsynchronized_pool_resource memory_;
-  RangeMap<bool> used_{&memory_};
+  RangeMap<bool> used_;
 };
 
 class Planner {

@@ -44,8 +44,7 @@ class AccessLog {
     return is_landing(range.buffer) ? Range{range.buffer, 0, 1} : range;
   }
 
-  std::pmr::monotonic_buffer_resource memory_;
-  RangeMap<History> history_{&memory_};
+  RangeMap<History> history_;
   std::vector<Reader> readers_;
 };
 

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <deque>
 
 #include "tutti/core/base/errors.hpp"
 #include "tutti/core/schedule/range_map.hpp"
@@ -39,6 +38,7 @@ class DataCheck {
         blocks_(traits_.block_per_rank()),
         cell_(layout_.cell(blocks_)),
         trees_(grid_.ranks()),
+        memory_(grid_.classes()),
         in_flight_(messages.all().size()) {}
 
   Verdict run() {
@@ -73,7 +73,6 @@ class DataCheck {
   }
 
   void fill_input(int index) {
-    memory_.emplace_back(&pool_);
     const Rank rank = grid_.rank_of(index);
     const Range input = layout_.input(rank);
     const Chunk first = gathers() ? part_begin(rank, rank) : 0;
@@ -235,8 +234,7 @@ class DataCheck {
   Chunk cell_;
 
   Contributions trees_;
-  std::pmr::unsynchronized_pool_resource pool_;
-  std::deque<RangeMap<Value>> memory_;
+  std::vector<RangeMap<Value>> memory_;
   std::vector<Run> runs_;  // This round's messages, then one step's operands.
   std::vector<Slice> in_flight_;
   RangeMap<Value> seen_;  // The tree of the first output found for each chunk.

@@ -2,6 +2,7 @@
 
 #include "tutti/core/base/errors.hpp"
 #include "tutti/core/lower/lower.hpp"
+#include "tutti/core/schedule/range_map.hpp"
 #include "tutti/tests/catalogue_cases.hpp"
 #include "tutti/tests/core/interpreter.hpp"
 
@@ -68,6 +69,32 @@ Schedule flat(const Collective& collective, void (*author)(Script&, const Group&
 }
 
 }  // namespace
+
+TEST_CASE("a range map holds what an array would, as its runs grow to thousands and merge again") {
+  std::mt19937 random(5);
+  constexpr Chunk size = 3000;
+  RangeMap<int> map;
+  std::vector<int> truth(size);
+  const auto any_range = [&](Chunk longest) {
+    const Chunk begin = random() % size;
+    return Range{Buffer::output, begin, std::min<Chunk>(1 + random() % longest, size - begin)};
+  };
+  for (int step = 0; step < 30'000; ++step) {
+    const Range range = any_range(step % 997 == 0 ? size : step % 101 == 0 ? 200 : 2);
+    const int value = random() % 4;
+    if (step % 3 == 0)
+      map.update(range, [&](int& old) { old = (old + value) % 4; });
+    else
+      map.assign(range, value, [](int left, int right, Chunk) { return left == right; });
+    for (Chunk at = range.begin; at < range.end(); ++at)
+      truth[at] = step % 3 == 0 ? (truth[at] + value) % 4 : value;
+
+    const Range asked = any_range(step % 100 == 0 ? size : 8);
+    std::vector<int> found;
+    map.read(asked, [&](const Range& part, int held) { found.insert(found.end(), part.size, held); });
+    REQUIRE(found == std::vector(truth.begin() + asked.begin, truth.begin() + asked.end()));
+  }
+}
 
 TEST_CASE("the verifier catches every mutation, unless real numbers show that it changes nothing") {
   std::mt19937 random(11);

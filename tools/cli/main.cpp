@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #ifdef __GLIBC__
 #include <malloc.h>
+#include <sys/mman.h>
 #endif
 
 #include <boost/algorithm/string.hpp>
@@ -76,7 +77,8 @@ po::options_description options_of(const Command& command) {
   if (command.action == tune)
     options.add_options()("to", po::value<std::string>()->value_name("LIBRARY"),
                           "tutti (the default), mpich, mpich4.1, openmpi, nccl or oneccl")(
-        "output,o", po::value<std::string>()->value_name("FILE"), "the tuning file to write")("thorough", "take no short cuts on many ranks or a real backend");
+        "output,o", po::value<std::string>()->value_name("FILE"), "the tuning file to write")(
+        "thorough", "take no short cuts on many ranks or a real backend");
   options.add_options()("format", po::value<std::string>()->value_name("table|json|csv"), "table by default")(
       "help,h", "print this");
   return options;
@@ -185,6 +187,12 @@ int main(int argc, char** argv) {
   // Reusing freed memory saves page faults, which are much of a short command's time.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  // So do huge pages for the start of the heap, which stays mapped after this block is freed.
+  constexpr std::size_t start_of_heap = 30 << 20;
+  if (void* block = std::aligned_alloc(4096, start_of_heap)) {
+    madvise(block, start_of_heap, MADV_HUGEPAGE);
+    std::free(block);
+  }
 #endif
   try {
     tutti::cli::dispatch({argv + 1, argv + argc});

@@ -41,6 +41,14 @@ enum class Scope : std::uint8_t { outside, file, levels, level, ranks, rank, ste
   throw BadInput(fmt::format("got \"{:.60}\", expected {}", found, what));
 }
 
+// Names are too short to be worth a call to memcmp.
+bool is(Text text, Text name) {
+  if (text.size() != name.size()) return false;
+  std::size_t same = 0;
+  while (same < name.size() && text[same] == name[same]) ++same;
+  return same == name.size();
+}
+
 // Reads up to 18 digits, or gives -1. It is much of the work, so it does without signs and bases.
 std::int64_t digits(const char*& at, const char* end) {
   const char* first = at;
@@ -80,9 +88,9 @@ Range range_from(Text text) {
   const Chunk begin = number();
   const bool two = at != end && *at == ',';
   const Chunk stop = two ? number() : std::min(begin, max_chunks) + 1;
-  if (begin < 0 || stop <= begin || stop > max_chunks || Text(at, end) != (two ? ")" : "]"))
+  if (begin < 0 || stop <= begin || stop > max_chunks || at + 1 != end || *at != (two ? ')' : ']'))
     expected(text, "chunks such as \"output[2]\" or \"output[2,4)\"");
-  const std::size_t buffer = name == "output" ? 1 : name == "input" ? 0 : choose("buffer", name, buffers);
+  const std::size_t buffer = is(name, "output") ? 1 : is(name, "input") ? 0 : choose("buffer", name, buffers);
   return {static_cast<Buffer>(buffer), begin, stop - begin};
 }
 
@@ -100,7 +108,7 @@ class Events : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Events> {
     const std::span<const Text> names(key_names + static_cast<int>(first),
                                       key_names + static_cast<int>(last) + 1);
     std::size_t index = 0;
-    while (index < names.size() && (names[index].front() != *text || names[index] != name)) ++index;
+    while (index < names.size() && !is(name, names[index])) ++index;
     frame.keyed = false;
     if (index == names.size()) index = choose("key", name, names);
     frame.key = static_cast<enum Key>(static_cast<std::size_t>(first) + index);
