@@ -120,32 +120,50 @@ void LinkSharing::find_floors() {
   for (const int id : changed_)
     shares_[id].split =
         links_[id].capacity / static_cast<double>(std::max<std::size_t>(links_[id].entries.size(), 1));
+  // A flow's other links are often so far from limiting it that there is no need to look at them.
+  for (const int id : changed_)
+    for_each_flow(links_[id], [&](int flow) {
+      if (State& state = states_[flow]; state.floor_link != id)
+        state.clearance = std::min(state.clearance, shares_[id].split);
+    });
   for (const int id : changed_) {
     bool even = true;
-    // On a large machine a link's flows lie far apart in memory.
-    if (constexpr std::size_t many = 8; links_[id].entries.size() > many)
-      for_each_flow(links_[id], [&](int flow) {
-        __builtin_prefetch(&states_[flow]);
-        flows_.prefetch(flow);
-      });
+    const double split = shares_[id].split;
     for_each_flow(links_[id], [&](int flow) {
       State& state = states_[flow];
       if (state.floored != stamp_) {
         state.floored = stamp_;
-        double floor = flows_[flow].max_rate;
-        for (const int link : flows_.links(flow)) floor = std::min(floor, shares_[link].split);
-        // A link with room to spare both before and after matters only to unsettled flows.
-        if (state.floor != floor && state.floor != 0)
-          for (const int link : flows_.links(flow))
-            if (const Share& share = shares_[link];
-                share.split <= std::max(floor, state.floor) || share.unsettled > 0)
-              note_near_change(link);
-        state.floor = floor;
+        if (state.floor_link == id && std::max(split, state.floor) < state.clearance)
+          state.floor = split;
+        else
+          find_floor(flow);
       }
-      even = even && state.floor == shares_[id].split;
+      even = even && state.floor == split;
     });
     links_[id].even = even;
   }
+}
+
+inline void LinkSharing::find_floor(int flow) {
+  State& state = states_[flow];
+  double floor = flows_[flow].max_rate, second = floor;
+  int unsettled = 0;
+  state.floor_link = -1;
+  for (const int link : flows_.links(flow)) {
+    const Share& share = shares_[link];
+    second = std::min(second, std::max(floor, share.split));
+    state.floor_link = share.split < floor ? link : state.floor_link;
+    floor = std::min(floor, share.split);
+    unsettled |= share.unsettled;
+  }
+  state.clearance = unsettled ? 0 : second;
+  // A link with room to spare both before and after matters only to unsettled flows.
+  if (state.floor != floor && state.floor != 0)
+    for (const int link : flows_.links(flow))
+      if (const Share& share = shares_[link];
+          share.split <= std::max(floor, state.floor) || share.unsettled > 0)
+        note_near_change(link);
+  state.floor = floor;
 }
 
 void LinkSharing::settle() {
@@ -198,6 +216,7 @@ void LinkSharing::join_group(int id) {
   int competing = 0;
   for_each_flow(link, [&](int flow) {
     State& state = states_[flow];
+    state.clearance = 0;
     if (state.settled) {
       spare -= state.rate;
       return;

@@ -45,8 +45,11 @@ class LinkSharing {
     double split = 0;
     int unsettled = 0;
   };
-  struct alignas(32) State {
+  struct alignas(16) State {
     double floor, rate;
+    // No other link than `floor_link` has a split below this, nor an unsettled flow unless this is 0.
+    double clearance = 0;
+    int floor_link = -1;
     Stamp floored = 0, judged = 0, grouped = 0;
     bool settled;
   };
@@ -62,6 +65,7 @@ class LinkSharing {
   void note_change(int link);
   void note_near_change(int link);
   void find_floors();
+  void find_floor(int flow);
   void settle();
   void judge(int flow, bool on_even_link);
   void count_unsettled(int flow, int change);

@@ -45,6 +45,23 @@ TEST_CASE("long schedules on a contended tree agree within 1e-9 when regular, an
     }
 }
 
+TEST_CASE("ranks that fold despite uneven counts take as long as when each has its own steps") {
+  std::mt19937 random(9);
+  for (const auto& [kind, name] :
+       {std::pair(alltoallv, "pairwise"), {alltoallv, "direct"}, {allgatherv, "ring"}})
+    for (int trial = 0; trial < 10; ++trial) {
+      Machine machine = random_machine(random);
+      machine.software.pull = false;
+      const Schedule schedule = build(with_uneven_counts({kind, 12}, 2 * trial + 1), {name}).schedule;
+      const Program folded = lower(schedule, {}), flat = lower(unfold(schedule), {});
+      INFO(name, ", trial ", trial);
+      REQUIRE(folded.classes.size() == 1);
+      const Payload payload{Elements{10'007}};
+      CHECK(Simulator(folded, machine).predict(payload).time.value ==
+            doctest::Approx(Simulator(flat, machine).predict(payload).time.value).epsilon(1e-9).scale(1e-30));
+    }
+}
+
 TEST_CASE("a folded schedule takes as long as its unfolding") {
   std::mt19937 random(8);
   for (const CollectiveKind kind : {allreduce, allgather, reduce_scatter})

@@ -5,6 +5,7 @@
 #include "tutti/core/algorithms/catalogue.hpp"
 #include "tutti/core/base/errors.hpp"
 #include "tutti/tools/cli/commands.hpp"
+#include "tutti/tools/study/candidates.hpp"
 #include "tutti/tools/study/experiment.hpp"
 #include "tutti/tools/study/offloaded.hpp"
 #include "tutti/tools/study/scenario.hpp"
@@ -85,8 +86,8 @@ void counters(const Arguments& arguments) {
   Table table("lrrrrrrl");
   for (const Case& c : scenario.cases) {
     const bool chooses = c.algorithm.name == automatic;
-    for (const AlgorithmChoice& algorithm :
-         chooses ? candidates(c.collective, c.ranks_per_node()) : std::vector{c.algorithm}) {
+    const StepBudget budget = budget_for(c);
+    for (const AlgorithmChoice& algorithm : algorithms_of(c)) {
       try {
         const Json ways = trade_off_rows(c, *plans.get(c, algorithm));
         add_trade_off(table, ways);

@@ -7,6 +7,7 @@
 #include "tutti/core/algorithms/catalogue.hpp"
 #include "tutti/tools/cli/commands.hpp"
 #include "tutti/tools/cli/file_views.hpp"
+#include "tutti/tools/study/candidates.hpp"
 #include "tutti/tools/study/experiment.hpp"
 #include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/offloaded.hpp"
@@ -55,8 +56,8 @@ void verify(const Arguments& arguments) {
   std::string failure, refusal;
   for (const Case& c : scenario.cases) {
     const bool chooses = c.algorithm.name == automatic;
-    for (const AlgorithmChoice& algorithm :
-         chooses ? candidates(c.collective, c.neighbourhood()) : std::vector{c.algorithm}) {
+    const StepBudget budget = budget_for(c);
+    for (const AlgorithmChoice& algorithm : algorithms_of(c)) {
       Json row = check(c, algorithm, plans);
       if (row.contains("failed"))
         failure = fmt::format("{}: {}", to_string(algorithm), cell_text(row["failed"]));

@@ -7,6 +7,7 @@
 #include "tutti/core/algorithms/catalogue.hpp"
 #include "tutti/core/base/errors.hpp"
 #include "tutti/core/formats/choice_json.hpp"
+#include "tutti/tools/study/candidates.hpp"
 #include "tutti/tools/study/file_cases.hpp"
 
 namespace tutti {
@@ -74,35 +75,25 @@ Outcome simulate(const Case& c, Plans& plans, const AlgorithmChoice& algorithm) 
 }
 
 // An algorithm that fits the NIC beats any that does not.
-void try_other_algorithms(const Case& c, Plans& plans, Outcome& best) {
-  for (const AlgorithmChoice& candidate : candidates(c.collective, c.ranks_per_node())) {
-    try {
-      if (!plans.get(c, candidate)->verdict.identical_bits) continue;
-      Outcome other = simulate(c, plans, candidate);
-      if (std::pair(!other.offloaded, other.prediction.time) <
-          std::pair(!best.offloaded, best.prediction.time * (1 - 1e-10)))
-        best = std::move(other);
-    } catch (const NotApplicable&) {
-      continue;
-    }
-  }
+void try_other_algorithms(const Case& c, Outcome& best) {
+  for_each_candidate(c, [&](const AlgorithmChoice& candidate, Plans& plans) {
+    Outcome other = simulate(c, plans, candidate);
+    if (std::pair(!other.offloaded, other.prediction.time) <
+        std::pair(!best.offloaded, best.prediction.time * (1 - 1e-10)))
+      best = std::move(other);
+  });
 }
 
 // With no times to go by, `auto` takes what fits with the fewest entries.
-std::shared_ptr<Plan> leanest_plan(const Case& c, Plans& plans) {
+std::shared_ptr<Plan> leanest_plan(const Case& c) {
   std::shared_ptr<Plan> best;
   std::pair<bool, std::int64_t> least;
-  for (const AlgorithmChoice& candidate : candidates(c.collective, c.ranks_per_node())) {
-    try {
-      const std::shared_ptr<Plan> plan = plans.get(c, candidate);
-      if (!plan->verdict.identical_bits) continue;
-      const std::pair cost(!choose_offload(c, *plan).fits(nic_share(c).budget),
-                           plan->offloader->plain({}, c.payload).entries);
-      if (!best || cost < least) best = plan, least = cost;
-    } catch (const NotApplicable&) {
-      continue;
-    }
-  }
+  for_each_candidate(c, [&](const AlgorithmChoice& candidate, Plans& plans) {
+    const std::shared_ptr<Plan> plan = plans.get(c, candidate);
+    const std::pair cost(!choose_offload(c, *plan).fits(nic_share(c).budget),
+                         plan->offloader->plain({}, c.payload).entries);
+    if (!best || cost < least) best = plan, least = cost;
+  });
   if (!best) throw NotApplicable("no algorithm serves this case within the limits");
   return best;
 }
@@ -166,7 +157,7 @@ void add_offload(Json& row, const Case& c, const Offload& offload) {
 void simulate_offloaded(const Case& c, Plans& plans, const Plan& plan, Json& row) {
   const bool chooses = tuned_choice(c, plans).name == automatic;
   Outcome outcome = simulate(c, plans, c.algorithm.name == automatic ? plan.algorithm : c.algorithm);
-  if (chooses && c.collective.ranks <= most_ranks_to_compare) try_other_algorithms(c, plans, outcome);
+  if (chooses && c.collective.ranks <= most_ranks_to_compare) try_other_algorithms(c, outcome);
   row["offloaded"] = false;
   if (c.offloading.triggered) add_offload(row, c, outcome.neediest);
   const NicPrediction& prediction = outcome.prediction;
@@ -199,7 +190,7 @@ void add_fabric_request(Json& request, const Case& c, Plans& plans) {
     throw NotApplicable("of the real backends, fabric alone offloads, and it always does");
   if (!asked.triggered) return;
   const AlgorithmChoice choice = tuned_choice(c, plans);
-  const std::shared_ptr<Plan> plan = choice.name == automatic ? leanest_plan(c, plans) : plans.get(c, choice);
+  const std::shared_ptr<Plan> plan = choice.name == automatic ? leanest_plan(c) : plans.get(c, choice);
   request["algorithm"] = parameters_to_json(plan->algorithm);
   request["algorithm"]["name"] = plan->algorithm.name;
   const auto [nic, budget] = nic_share(c);

@@ -4,7 +4,7 @@
 
 #include "tutti/core/algorithms/catalogue.hpp"
 #include "tutti/core/algorithms/stored.hpp"
-#include "tutti/core/machine/topology.hpp"
+#include "tutti/tools/study/candidates.hpp"
 #include "tutti/tools/study/experiment.hpp"
 #include "tutti/tools/study/file_cases.hpp"
 #include "tutti/tools/study/lossy.hpp"
@@ -15,29 +15,15 @@ namespace tutti {
 namespace {
 
 Outcome fastest(const Case& c) {
-  // Its own, so that a plan made earlier without the budget cannot change the choice.
-  static Plans plans;
-  // Enough for a tree or a default hierarchy at any size, and little enough to answer in seconds.
-  // Uneven counts give every rank its own steps, and there are only a few candidates then.
-  const std::int64_t most_steps =
-      c.collective.counts.empty() ? std::max(500'000, 10 * c.collective.ranks) : max_stored_steps;
-  const StepBudget budget(most_steps);
   Outcome best;
-  for (const AlgorithmChoice& candidate : candidates(c.collective, c.neighbourhood())) {
-    try {
-      const std::shared_ptr<Plan> plan = plans.get(c, candidate);
-      if (!plan->verdict.identical_bits) continue;
-      // A tie, to within rounding, goes to the earlier and simpler algorithm.
-      const Seconds to_beat = best.prediction.time * (1 - 1e-10);
-      if (const Prediction prediction = predict(c, *plan, NetworkModel::fast, to_beat);
-          prediction.time < to_beat)
-        best = {plan, prediction};
-    } catch (const Unreachable&) {
-      throw;
-    } catch (const NotApplicable&) {
-      continue;
-    }
-  }
+  for_each_candidate(c, [&](const AlgorithmChoice& candidate, Plans& plans) {
+    const std::shared_ptr<Plan> plan = plans.get(c, candidate);
+    // A tie, to within rounding, goes to the earlier and simpler algorithm.
+    const Seconds to_beat = best.prediction.time * (1 - 1e-10);
+    if (const Prediction prediction = predict(c, *plan, NetworkModel::fast, to_beat);
+        prediction.time < to_beat)
+      best = {plan, prediction};
+  });
   if (!best.plan) throw NotApplicable("no algorithm serves this case within the limits");
   return best;
 }

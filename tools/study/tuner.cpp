@@ -10,6 +10,7 @@
 
 #include "tutti/core/algorithms/catalogue.hpp"
 #include "tutti/core/base/errors.hpp"
+#include "tutti/tools/study/candidates.hpp"
 #include "tutti/tools/study/experiment.hpp"
 #include "tutti/tools/study/file_cases.hpp"
 #include "tutti/tools/study/search_space.hpp"
@@ -68,7 +69,8 @@ class Search {
   Search(std::vector<Point> points, const tuning::Library& library, int jobs, bool thorough)
       : points_(std::move(points)),
         library_(library),
-        jobs_(jobs), thorough_(thorough),
+        jobs_(jobs),
+        thorough_(thorough),
         simulates_(points_.front().c.backend == simulated_backend) {}
 
   std::vector<Tuned> run() {
@@ -136,7 +138,7 @@ class Search {
         trials.push_back({.c = c, .exact = true});
         continue;
       }
-      for (const AlgorithmChoice& candidate : candidates(c.collective, c.neighbourhood()))
+      for (const AlgorithmChoice& candidate : algorithms_of(c))
         trials.emplace_back(Trial{c}).c.algorithm = candidate;
     }
     run_trials(trials, jobs_);
@@ -168,7 +170,8 @@ class Search {
       if (to_beat <= point.bound) continue;
       for (const AlgorithmChoice& rival : rivals_of(point))
         if (const auto choice = resolved(point, rival);
-            choice && (thorough_ || library_.offers || !point.named.empty() || worth_trying(point.c, *choice)) &&
+            choice &&
+            (thorough_ || library_.offers || !point.named.empty() || worth_trying(point.c, *choice)) &&
             point.seen.insert(to_string(*choice)).second)
           trials.emplace_back(Trial{point.c, to_beat}).c.algorithm = library_.offers ? rival : *choice;
     }
