@@ -1,5 +1,5 @@
 # The translator needs no driver or header, so Tutti's own kernels can use it alone.
-tutti_library(translate backends translate/*.cpp)
+tutti_library(translate backends translate/*.cpp translate/from_cuda/*.cpp)
 target_link_libraries(tutti_translate PUBLIC Tutti::core)
 
 file(GLOB preludes CONFIGURE_DEPENDS translate/preludes/*)

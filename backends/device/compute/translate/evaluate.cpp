@@ -43,40 +43,14 @@ class Evaluator {
     std::int64_t left = unary();
     while (!rest_.empty() && precedence_of(rest_[0]) >= weakest) {
       const Token& mark = take();
-      left = apply(mark.text, left, binary(precedence_of(mark) + 1));
+      left = apply_operator(mark.text, left, binary(precedence_of(mark) + 1));
     }
     return left;
   }
 
-  // Division by zero gives zero, as it may stand on the side of && or ?: that does not count.
-  static std::int64_t apply(std::string_view mark, std::int64_t a, std::int64_t b) {
-    const auto x = static_cast<std::uint64_t>(a), y = static_cast<std::uint64_t>(b);
-    const bool divides = b != 0 && b != -1;
-    const std::pair<std::string_view, std::uint64_t> results[] = {{"||", a != 0 || b != 0},
-                                                                  {"&&", a != 0 && b != 0},
-                                                                  {"|", x | y},
-                                                                  {"^", x ^ y},
-                                                                  {"&", x & y},
-                                                                  {"==", a == b},
-                                                                  {"!=", a != b},
-                                                                  {"<", a < b},
-                                                                  {">", a > b},
-                                                                  {"<=", a <= b},
-                                                                  {">=", a >= b},
-                                                                  {"<<", x << (y & 63)},
-                                                                  {">>", a >> (y & 63)},
-                                                                  {"+", x + y},
-                                                                  {"-", x - y},
-                                                                  {"*", x * y},
-                                                                  {"/", divides ? a / b : x * y},
-                                                                  {"%", divides ? a % b : 0}};
-    return static_cast<std::int64_t>(
-        std::ranges::find(results, mark, [](const auto& result) { return result.first; })->second);
-  }
-
   std::int64_t unary() {
     if (++depth_ > 10000) refuse(at_, "this expression is too long");
-    if (accept("-")) return apply("-", 0, unary());
+    if (accept("-")) return apply_operator("-", 0, unary());
     if (accept("+")) return unary();
     if (accept("~")) return ~unary();
     if (accept("!")) return unary() == 0 ? 1 : 0;
@@ -102,6 +76,32 @@ class Evaluator {
 };
 
 }  // namespace
+
+// Division by zero gives zero, as it may stand on the side of && or ?: that does not count.
+std::int64_t apply_operator(std::string_view mark, std::int64_t a, std::int64_t b) {
+  const auto x = static_cast<std::uint64_t>(a), y = static_cast<std::uint64_t>(b);
+  const bool divides = b != 0 && b != -1;
+  const std::pair<std::string_view, std::uint64_t> results[] = {{"||", a != 0 || b != 0},
+                                                                {"&&", a != 0 && b != 0},
+                                                                {"|", x | y},
+                                                                {"^", x ^ y},
+                                                                {"&", x & y},
+                                                                {"==", a == b},
+                                                                {"!=", a != b},
+                                                                {"<", a < b},
+                                                                {">", a > b},
+                                                                {"<=", a <= b},
+                                                                {">=", a >= b},
+                                                                {"<<", x << (y & 63)},
+                                                                {">>", a >> (y & 63)},
+                                                                {"+", x + y},
+                                                                {"-", x - y},
+                                                                {"*", x * y},
+                                                                {"/", divides ? a / b : x * y},
+                                                                {"%", divides ? a % b : 0}};
+  return static_cast<std::int64_t>(
+      std::ranges::find(results, mark, [](const auto& result) { return result.first; })->second);
+}
 
 int precedence_of(const Token& mark) {
   constexpr std::string_view levels[] = {"||",    "&&",        "|",     "^",   "&",

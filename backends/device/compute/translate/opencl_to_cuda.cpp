@@ -111,11 +111,8 @@ class Rewriter {
     }
   }
 
-  // The first of `marks` from `at` on that is in no bracket opened after it.
   std::size_t next_of(std::size_t at, std::string_view marks) const {
-    for (; in_[at].kind != Kind::end && !in_[at].is_one_of(marks); ++at)
-      if (in_[at].is_one_of("( [ {")) at = closing(in_, at);
-    return at;
+    return compute::next_of(in_, at, marks);
   }
 
   std::size_t width_in(std::size_t begin, std::size_t end) const {

@@ -5,6 +5,6 @@
 
 namespace tutti::compute {
 
-extern const std::string_view opencl_vectors_text, opencl_functions_text, cuda_functions_text;
+extern const std::string_view opencl_vectors_text, opencl_functions_text;
 
 }  // namespace tutti::compute

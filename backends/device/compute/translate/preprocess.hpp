@@ -16,5 +16,6 @@ Tokens preprocess(std::string_view text, Language language);
 std::int64_t evaluate(std::span<const Token> tokens, const Token& at);
 // Of a binary operator, from 1 for ||. Otherwise 0.
 int precedence_of(const Token& mark);
+std::int64_t apply_operator(std::string_view mark, std::int64_t a, std::int64_t b);
 
 }  // namespace tutti::compute

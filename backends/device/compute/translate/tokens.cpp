@@ -124,6 +124,13 @@ std::size_t closing(std::span<const Token> tokens, std::size_t open) {
   refuse(tokens[open], fmt::format("this {} is never closed", tokens[open].text));
 }
 
+std::size_t next_of(std::span<const Token> tokens, std::size_t at, std::string_view marks) {
+  for (at = std::min(at, tokens.size() - 1);
+       tokens[at].kind != Token::Kind::end && !tokens[at].is_one_of(marks); ++at)
+    if (tokens[at].is_one_of("( [ {")) at = closing(tokens, at);
+  return at;
+}
+
 void refuse(const Token& at, std::string_view message) {
   throw CompileError(fmt::format("{}:{}: {}", *at.file, at.line, message));
 }

@@ -39,6 +39,8 @@ std::string line_directive(int line, std::string_view file);
 
 // Where the bracket that opens at `open` closes.
 std::size_t closing(std::span<const Token> tokens, std::size_t open);
+// The first of `marks` from `at` on that is in no bracket opened after it, or else the end token.
+std::size_t next_of(std::span<const Token> tokens, std::size_t at, std::string_view marks);
 
 // These throw CompileError with the token's place.
 [[noreturn]] void refuse(const Token& at, std::string_view message);
