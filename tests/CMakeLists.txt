@@ -28,6 +28,7 @@ set_tests_properties(own_algorithm PROPERTIES PASS_REGULAR_EXPRESSION "^ring: 90
 add_subdirectory(backends/kernels)
 add_subdirectory(backends/drivers)
 add_subdirectory(level_zero_driver)
+add_subdirectory(backends/compute)
 if(TARGET Tutti::runtime)
   add_subdirectory(backends/runtime)
   add_subdirectory(backends/threads)

@@ -12,3 +12,11 @@ endforeach()
 file(CONFIGURE OUTPUT preludes.cpp @ONLY CONTENT "#include \"tutti/backends/device/compute/translate/preludes.hpp\"
 namespace tutti::compute {\n@embedded@}\n")
 target_sources(tutti_translate PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/preludes.cpp)
+
+# The host API. The Level Zero backend adds its own driver.
+find_package(Threads REQUIRED)
+tutti_library(compute backends *.cpp drivers/cuda.cpp)
+target_link_libraries(tutti_compute PUBLIC Tutti::translate Tutti::drivers Threads::Threads)
+if(OPENCL_INCLUDE_DIR)
+  target_sources(tutti_compute PRIVATE drivers/opencl.cpp)
+endif()

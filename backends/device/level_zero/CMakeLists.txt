@@ -9,3 +9,8 @@ target_include_directories(tutti_level_zero SYSTEM PRIVATE ${LEVEL_ZERO_INCLUDE_
 target_link_libraries(tutti_level_zero PUBLIC Tutti::spirv PRIVATE ${CMAKE_DL_LIBS})
 target_link_libraries(tutti_runtime PUBLIC Tutti::level_zero)
 target_compile_definitions(tutti_runtime PRIVATE TUTTI_LEVEL_ZERO)
+
+target_sources(tutti_compute PRIVATE ../compute/drivers/level_zero.cpp ../compute/drivers/ocloc.cpp)
+target_include_directories(tutti_compute SYSTEM PRIVATE ${LEVEL_ZERO_INCLUDE_DIR})
+target_link_libraries(tutti_compute PRIVATE Tutti::level_zero)
+target_compile_definitions(tutti_compute PRIVATE TUTTI_LEVEL_ZERO)

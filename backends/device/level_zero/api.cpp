@@ -44,4 +44,28 @@ void Loader::fail(const char* call, ze_result_t result) const {
   throw DriverError(fmt::format("{} failed on {}: {}", call, device, name_of(result)), result);
 }
 
+Owned<ze_module_handle_t> build_module(const Api& api, ze_context_handle_t context, ze_device_handle_t device,
+                                       std::span<const std::uint8_t> spirv, const char* flags,
+                                       std::string_view name) {
+  const ze_module_desc_t desc{.stype = ZE_STRUCTURE_TYPE_MODULE_DESC,
+                              .format = ZE_MODULE_FORMAT_IL_SPIRV,
+                              .inputSize = spirv.size(),
+                              .pInputModule = spirv.data(),
+                              .pBuildFlags = flags};
+  ze_module_handle_t module = nullptr;
+  ze_module_build_log_handle_t log = nullptr;
+  const ze_result_t result = api.zeModuleCreate.attempt(context, device, &desc, &module, &log);
+  const Owned<ze_module_build_log_handle_t> owned_log(log, {&api.zeModuleBuildLogDestroy});
+  if (result != ZE_RESULT_SUCCESS) {
+    std::size_t size = 0;
+    if (log) api.zeModuleBuildLogGetString.attempt(log, &size, nullptr);
+    std::string text(size, '\0');
+    if (size > 0) api.zeModuleBuildLogGetString.attempt(log, &size, text.data());
+    throw DriverError(fmt::format("zeModuleCreate failed on {} for {}: {}. {}", api.device, name,
+                                  name_of(result), text.c_str()),
+                      result);
+  }
+  return {module, {&api.zeModuleDestroy}};
+}
+
 }  // namespace tutti::level_zero

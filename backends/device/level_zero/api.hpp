@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -109,6 +110,7 @@ struct Api : Loader {
   TUTTI_ZE(zeDeviceGet);
   TUTTI_ZE(zeDeviceGetSubDevices);
   TUTTI_ZE(zeDeviceGetProperties);
+  TUTTI_ZE(zeDeviceGetComputeProperties);
   TUTTI_ZE(zeDeviceGetModuleProperties);
   TUTTI_ZE(zeDeviceGetMemoryProperties);
   TUTTI_ZE(zeDeviceGetCommandQueueGroupProperties);
@@ -140,10 +142,12 @@ struct Api : Loader {
   TUTTI_ZE(zeEventQueryStatus);
   TUTTI_ZE(zeModuleCreate);
   TUTTI_ZE(zeModuleDestroy);
+  TUTTI_ZE(zeModuleGetKernelNames);
   TUTTI_ZE(zeModuleBuildLogGetString);
   TUTTI_ZE(zeModuleBuildLogDestroy);
   TUTTI_ZE(zeKernelCreate);
   TUTTI_ZE(zeKernelDestroy);
+  TUTTI_ZE(zeKernelGetProperties);
   TUTTI_ZE(zeKernelSetGroupSize);
   TUTTI_ZE(zeKernelSetArgumentValue);
   TUTTI_ZE(zeCommandQueueCreate);
@@ -169,5 +173,10 @@ struct Api : Loader {
 
 #undef TUTTI_ZE
 #undef TUTTI_ZE_NEWER
+
+// Throws DriverError with the build log, calling the module `name`.
+Owned<ze_module_handle_t> build_module(const Api& api, ze_context_handle_t context, ze_device_handle_t device,
+                                       std::span<const std::uint8_t> spirv, const char* flags,
+                                       std::string_view name);
 
 }  // namespace tutti::level_zero

@@ -119,27 +119,9 @@ std::unique_ptr<DeviceGroup> Gpu::connect(Peers& peers) { return connect_group(*
 
 Gpu::Kernel Gpu::build(DataType type) const {
   const spirv::Kernel source = spirv::reduction_kernel(type);
-  const ze_module_desc_t desc{.stype = ZE_STRUCTURE_TYPE_MODULE_DESC,
-                              .format = ZE_MODULE_FORMAT_IL_SPIRV,
-                              .inputSize = source.module.size(),
-                              .pInputModule = source.module.data(),
-                              .pBuildFlags = spirv::build_flags};
-  ze_module_handle_t module = nullptr;
-  ze_module_build_log_handle_t log = nullptr;
-  const ze_result_t result = api_.zeModuleCreate.attempt(context_, stack_->handle, &desc, &module, &log);
-  const Owned<ze_module_build_log_handle_t> owned_log(log, {&api_.zeModuleBuildLogDestroy});
-  if (result != ZE_RESULT_SUCCESS) {
-    std::size_t size = 0;
-    if (log) api_.zeModuleBuildLogGetString.attempt(log, &size, nullptr);
-    std::string text(size, '\0');
-    if (size > 0) api_.zeModuleBuildLogGetString.attempt(log, &size, text.data());
-    throw DriverError(fmt::format("zeModuleCreate failed on {} for {}: {}. {}", name(), source.name,
-                                  name_of(result), text.c_str()),
-                      result);
-  }
-  Kernel built{{module, {&api_.zeModuleDestroy}}};
+  Kernel built{build_module(api_, context_, stack_->handle, source.module, spirv::build_flags, source.name)};
   const ze_kernel_desc_t kernel{.stype = ZE_STRUCTURE_TYPE_KERNEL_DESC, .pKernelName = source.name};
-  built.kernel = create(api_.zeKernelCreate, api_.zeKernelDestroy, module, &kernel);
+  built.kernel = create(api_.zeKernelCreate, api_.zeKernelDestroy, built.module.get(), &kernel);
   api_.zeKernelSetGroupSize(built.kernel.get(), spirv::Reduction::group_size, 1, 1);
   return built;
 }

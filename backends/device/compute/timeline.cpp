@@ -1,0 +1,153 @@
+#include "tutti/backends/device/compute/timeline.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tutti::compute {
+namespace {
+
+constexpr std::size_t most_markers = 512;  // Of one lane, before the caller waits for half of them.
+
+}  // namespace
+
+void wait_for(const Ticket& ticket) {
+  if (ticket.is_pending()) ticket.lane->timeline->wait(ticket);
+}
+
+Timeline::Timeline(std::unique_ptr<Driver> driver) : driver_(std::move(driver)) {
+  for (Lane& lane : lanes_) lane.timeline = this;
+}
+
+Timeline::~Timeline() { drain(); }
+
+Handle Timeline::allocate(std::size_t size, bool pinned) {
+  const std::lock_guard lock(mutex_);
+  return pinned ? driver_->allocate_pinned(size) : driver_->allocate(size);
+}
+
+std::unique_lock<std::mutex> Timeline::enter(const Tickets& after) {
+  for (const Ticket& ticket : after)
+    if (ticket.lane->timeline != this) wait_for(ticket);
+  std::unique_lock lock(mutex_);
+  if (const Ticket crowded = std::exchange(crowded_, {}); crowded.is_pending()) {
+    lock.unlock();
+    wait(crowded);
+    lock.lock();
+  }
+  return lock;
+}
+
+const Lane::Kept& Timeline::marker_after(const Ticket& ticket) {
+  Lane& lane = *ticket.lane;
+  const auto found = std::ranges::lower_bound(lane.markers, ticket.number, {}, &Lane::Kept::until);
+  return found != lane.markers.end()
+             ? *found
+             : lane.markers.emplace_back(Lane::Kept{lane.started, lane.queue->mark()});
+}
+
+void Timeline::order(Lane& lane, const Tickets& after) {
+  if (!lane.queue) lane.queue = driver_->make_queue(&lane >= &lanes_[first_kernel_lane]);
+  for (const Ticket& ticket : after) {
+    if (ticket.lane == &lane || !ticket.is_pending()) continue;
+    const Handle& marker = marker_after(ticket).marker;
+    // An input that stays the same over a chain of kernels is followed once.
+    const auto recent = lane.followed.end() - std::min<std::ptrdiff_t>(std::ssize(lane.followed), 16);
+    if (std::ranges::count(recent, lane.followed.end(), marker, &Lane::Kept::marker) != 0) continue;
+    lane.queue->follow(marker.get());
+    lane.followed.push_back({lane.started + 1, marker});
+  }
+  for (const auto* kept : {&lane.markers, &lane.followed})
+    if (kept->size() > most_markers)
+      crowded_ = {&lane, std::min(lane.started, (*kept)[most_markers / 2].until)};
+}
+
+Ticket Timeline::copied(Lane& lane) {
+  const Ticket ticket{&lane, ++lane.started};
+  marker_after(ticket);
+  return ticket;
+}
+
+Ticket Timeline::upload(void* memory, std::size_t offset, const std::byte* from, std::size_t size,
+                        const Tickets& after) {
+  const auto lock = enter(after);
+  Lane& lane = lanes_[upload_lane];
+  order(lane, after);
+  lane.queue->upload(memory, offset, from, size);
+  ++transfers_.uploads;
+  transfers_.uploaded_bytes += size;
+  return copied(lane);
+}
+
+Ticket Timeline::download(void* memory, std::size_t offset, std::byte* to, std::size_t size,
+                          const Tickets& after) {
+  const auto lock = enter(after);
+  Lane& lane = lanes_[download_lane];
+  order(lane, after);
+  lane.queue->download(memory, offset, to, size);
+  ++transfers_.downloads;
+  transfers_.downloaded_bytes += size;
+  return copied(lane);
+}
+
+Lane& Timeline::lane_for_kernel(const Tickets& after) {
+  const std::span<Lane> lanes = std::span(lanes_).subspan(first_kernel_lane);
+  for (Lane& lane : lanes)
+    for (const Ticket& ticket : after)
+      if (ticket.lane == &lane && ticket.number == lane.started) return lane;
+  for (Lane& lane : lanes)
+    if (lane.ended == lane.started) return lane;
+  Lane& lane = lanes[turn_++ % lanes.size()];
+  marker_after({&lane, lane.started});  // Or what needs that chain would wait for this one too.
+  return lane;
+}
+
+Ticket Timeline::launch(Function& function, const Launch& launch, std::span<const Operand> operands,
+                        const Tickets& after) {
+  const auto lock = enter(after);
+  Lane& lane = lane_for_kernel(after);
+  order(lane, after);
+  lane.queue->launch(function, launch, operands);
+  return {&lane, ++lane.started};
+}
+
+void Timeline::wait(const Ticket& ticket) {
+  Lane& lane = *ticket.lane;
+  std::unique_lock lock(mutex_);
+  if (!ticket.is_pending()) return;
+  const bool is_marked = !lane.markers.empty() && lane.markers.back().until >= ticket.number;
+  const Lane::Kept awaited =
+      is_marked || !driver_->finishes_queues ? marker_after(ticket) : Lane::Kept{lane.started, nullptr};
+  lock.unlock();
+  if (awaited.marker)
+    driver_->wait(awaited.marker.get());
+  else
+    lane.queue->finish();
+  lock.lock();
+  lane.ended = std::max(lane.ended.load(), awaited.until);
+  for (auto* kept : {&lane.markers, &lane.followed})
+    while (!kept->empty() && kept->front().until <= lane.ended) kept->pop_front();
+}
+
+void Timeline::finish() {
+  std::array<Ticket, std::tuple_size_v<decltype(lanes_)>> last;
+  {
+    const std::lock_guard lock(mutex_);
+    std::ranges::transform(lanes_, last.begin(), [](Lane& lane) { return Ticket{&lane, lane.started}; });
+  }
+  for (const Ticket& ticket : last) wait_for(ticket);
+}
+
+void Timeline::drain() noexcept {
+  try {
+    finish();
+  } catch (const Error&) {
+    return;
+  }
+}
+
+Transfers Timeline::transfers() {
+  const std::lock_guard lock(mutex_);
+  return transfers_;
+}
+
+}  // namespace tutti::compute
