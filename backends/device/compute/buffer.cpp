@@ -37,12 +37,12 @@ std::byte* RawBuffer::on_host(Access access) const {
 
 void RawBuffer::prefetch(const Device& device) const {
   const std::lock_guard lock(storage_->mutex);
-  storage_->fetch(device.timeline(), range_of(*this));
+  storage_->fetch(device.timeline(), range_of(*this), true);
 }
 
 void RawBuffer::prefetch_to_host() const {
   const std::lock_guard lock(storage_->mutex);
-  storage_->fetch(nullptr, range_of(*this));
+  storage_->fetch(nullptr, range_of(*this), true);
 }
 
 bool RawBuffer::is_valid_on(const Device& device) const {

@@ -48,7 +48,7 @@ class Queue {
   virtual Handle mark() = 0;
   // Holds later commands back until another queue's marker has passed.
   virtual void follow(void* marker) = 0;
-  // Waits for all commands so far. Only if the driver `finishes_queues`.
+  // Waits for all commands so far. Only if the driver `has_streams`.
   virtual void finish() {}
 };
 
@@ -66,7 +66,8 @@ class Driver {
 
   std::string id, name;
   Language language = Language::opencl_c;
-  bool finishes_queues = true;
+  // Whether any queue copies on a copy engine, and can be waited for without a marker.
+  bool has_streams = true;
 };
 
 // The counts throw Unavailable, saying why, if there is none.

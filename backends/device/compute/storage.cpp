@@ -67,30 +67,33 @@ bool Storage::is_valid(const Place& place, const Range& range) const {
 }
 
 // Every byte is valid somewhere. From one device to another it goes through the host, and stays valid there.
-void Storage::fetch(const Place& place, const Range& range) {
+void Storage::fetch(const Place& place, const Range& range, bool is_ahead) {
   if (range.empty()) return;
   Copy& target = copy_on(place);
   if (place) {
     const std::vector<Range> stale = runs_of(target, range, false);
     for (const Range& run : stale) fetch(nullptr, run);
-    for (const Range& run : stale) transfer(*copies_[0], target, run);
+    for (const Range& run : stale) transfer(*copies_[0], target, run, is_ahead);
     return;
   }
   for (const auto& source : std::span(copies_).subspan(1))
     for (const Range& stale : runs_of(target, range, false))
-      for (const Range& run : runs_of(*source, stale, true)) transfer(*source, target, run);
+      for (const Range& run : runs_of(*source, stale, true)) transfer(*source, target, run, is_ahead);
 }
 
-void Storage::transfer(Copy& from, Copy& to, const Range& range) {
+void Storage::transfer(Copy& from, Copy& to, const Range& range, bool is_ahead) {
   Tickets after;
   add_conflicts(from.place, range, Access::read, after);
   add_conflicts(to.place, range, Access::write, after);
-  std::byte* host = static_cast<std::byte*>(copies_[0]->memory.get()) + range.begin;
-  const Ticket ticket = to.place
-                            ? to.place->upload(to.memory.get(), range.begin, host, range.size, after)
-                            : from.place->download(from.memory.get(), range.begin, host, range.size, after);
-  ++(to.place ? transfers.uploads : transfers.downloads);
-  (to.place ? transfers.uploaded_bytes : transfers.downloaded_bytes) += range.size;
+  const Copy& on_device = to.place ? to : from;
+  const Copying copying{.is_upload = to.place != nullptr,
+                        .is_ahead = is_ahead,
+                        .memory = on_device.memory.get(),
+                        .offset = static_cast<std::size_t>(range.begin),
+                        .size = static_cast<std::size_t>(range.size),
+                        .host = static_cast<std::byte*>(copies_[0]->memory.get()) + range.begin};
+  const Ticket ticket = on_device.place->copy(copying, after);
+  copying.add_to(transfers);
   note(from.place, range, Access::read, ticket);
   to.states.assign(range, {true, ticket});
 }

@@ -18,7 +18,7 @@ class Storage {
   ~Storage();
 
   // Starts the copies that make the range valid there.
-  void fetch(const Place& place, const Range& range);
+  void fetch(const Place& place, const Range& range, bool is_ahead = false);
   bool is_valid(const Place& place, const Range& range) const;
   void* memory(const Place& place) { return copy_on(place).memory.get(); }
 
@@ -43,7 +43,7 @@ class Storage {
   };
 
   Copy& copy_on(const Place& place);
-  void transfer(Copy& from, Copy& to, const Range& range);
+  void transfer(Copy& from, Copy& to, const Range& range, bool is_ahead);
   static std::vector<Range> runs_of(const Copy& copy, const Range& range, bool valid);
 
   std::size_t size_;

@@ -14,6 +14,11 @@ void wait_for(const Ticket& ticket) {
   if (ticket.is_pending()) ticket.lane->timeline->wait(ticket);
 }
 
+void Copying::add_to(Transfers& transfers) const {
+  ++(is_upload ? transfers.uploads : transfers.downloads);
+  (is_upload ? transfers.uploaded_bytes : transfers.downloaded_bytes) += size;
+}
+
 Timeline::Timeline(std::unique_ptr<Driver> driver) : driver_(std::move(driver)) {
   for (Lane& lane : lanes_) lane.timeline = this;
 }
@@ -61,42 +66,52 @@ void Timeline::order(Lane& lane, const Tickets& after) {
       crowded_ = {&lane, std::min(lane.started, (*kept)[most_markers / 2].until)};
 }
 
-Ticket Timeline::copied(Lane& lane) {
+// The lane whose last command is one of `after`.
+Lane* Timeline::chain_of(const Tickets& after) {
+  for (Lane& lane : std::span(lanes_).subspan(first_kernel_lane))
+    for (const Ticket& ticket : after)
+      if (ticket.lane == &lane && ticket.number == lane.started) return &lane;
+  return nullptr;
+}
+
+Lane* Timeline::idle_lane() {
+  for (Lane& lane : std::span(lanes_).subspan(first_kernel_lane))
+    if (lane.ended == lane.started) return &lane;
+  return nullptr;
+}
+
+Lane& Timeline::lane_for_copy(const Copying& copying, const Tickets& after) {
+  Lane& own = lanes_[copying.is_upload ? upload_lane : download_lane];
+  if (copying.is_ahead || !driver_->has_streams) return own;
+  if (Lane* chain = chain_of(after)) return *chain;
+  if (!copying.is_upload || !after.empty()) return own;
+  Lane* lane = opening_upload_.is_pending() && opening_upload_.lane->started == opening_upload_.number
+                   ? opening_upload_.lane
+                   : idle_lane();
+  if (lane == nullptr) return own;
+  opening_upload_ = {lane, lane->started + 1};
+  return *lane;
+}
+
+Ticket Timeline::copy(const Copying& copying, const Tickets& after) {
+  const auto lock = enter(after);
+  Lane& lane = lane_for_copy(copying, after);
+  order(lane, after);
+  if (copying.is_upload)
+    lane.queue->upload(copying.memory, copying.offset, copying.host, copying.size);
+  else
+    lane.queue->download(copying.memory, copying.offset, copying.host, copying.size);
+  copying.add_to(transfers_);
   const Ticket ticket{&lane, ++lane.started};
-  marker_after(ticket);
+  if (copying.is_upload || copying.is_ahead)
+    marker_after(ticket);  // The caller is about to wait for any other.
   return ticket;
 }
 
-Ticket Timeline::upload(void* memory, std::size_t offset, const std::byte* from, std::size_t size,
-                        const Tickets& after) {
-  const auto lock = enter(after);
-  Lane& lane = lanes_[upload_lane];
-  order(lane, after);
-  lane.queue->upload(memory, offset, from, size);
-  ++transfers_.uploads;
-  transfers_.uploaded_bytes += size;
-  return copied(lane);
-}
-
-Ticket Timeline::download(void* memory, std::size_t offset, std::byte* to, std::size_t size,
-                          const Tickets& after) {
-  const auto lock = enter(after);
-  Lane& lane = lanes_[download_lane];
-  order(lane, after);
-  lane.queue->download(memory, offset, to, size);
-  ++transfers_.downloads;
-  transfers_.downloaded_bytes += size;
-  return copied(lane);
-}
-
 Lane& Timeline::lane_for_kernel(const Tickets& after) {
-  const std::span<Lane> lanes = std::span(lanes_).subspan(first_kernel_lane);
-  for (Lane& lane : lanes)
-    for (const Ticket& ticket : after)
-      if (ticket.lane == &lane && ticket.number == lane.started) return lane;
-  for (Lane& lane : lanes)
-    if (lane.ended == lane.started) return lane;
-  Lane& lane = lanes[turn_++ % lanes.size()];
+  if (Lane* chain = chain_of(after)) return *chain;
+  if (Lane* idle = idle_lane()) return *idle;
+  Lane& lane = lanes_[first_kernel_lane + turn_++ % (lanes_.size() - first_kernel_lane)];
   marker_after({&lane, lane.started});  // Or what needs that chain would wait for this one too.
   return lane;
 }
@@ -116,7 +131,7 @@ void Timeline::wait(const Ticket& ticket) {
   if (!ticket.is_pending()) return;
   const bool is_marked = !lane.markers.empty() && lane.markers.back().until >= ticket.number;
   const Lane::Kept awaited =
-      is_marked || !driver_->finishes_queues ? marker_after(ticket) : Lane::Kept{lane.started, nullptr};
+      is_marked || !driver_->has_streams ? marker_after(ticket) : Lane::Kept{lane.started, nullptr};
   lock.unlock();
   if (awaited.marker)
     driver_->wait(awaited.marker.get());

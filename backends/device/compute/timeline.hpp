@@ -37,6 +37,15 @@ struct Ticket {
 };
 using Tickets = std::vector<Ticket>;
 
+struct Copying {
+  bool is_upload, is_ahead;
+  void* memory;
+  std::size_t offset, size;
+  std::byte* host;
+
+  void add_to(Transfers& transfers) const;
+};
+
 // Blocks until that command has ended.
 void wait_for(const Ticket& ticket);
 
@@ -51,9 +60,7 @@ class Timeline {
   Handle allocate(std::size_t size, bool pinned);
 
   // Each starts a command that runs after those of `after`. The caller waits for any of another device.
-  Ticket upload(void* memory, std::size_t offset, const std::byte* from, std::size_t size,
-                const Tickets& after);
-  Ticket download(void* memory, std::size_t offset, std::byte* to, std::size_t size, const Tickets& after);
+  Ticket copy(const Copying& copying, const Tickets& after);
   Ticket launch(Function& function, const Launch& launch, std::span<const Operand> operands,
                 const Tickets& after);
 
@@ -67,16 +74,19 @@ class Timeline {
   static constexpr std::size_t upload_lane = 0, download_lane = 1, first_kernel_lane = 2;
 
   std::unique_lock<std::mutex> enter(const Tickets& after);
+  Lane* chain_of(const Tickets& after);
+  Lane* idle_lane();
+  Lane& lane_for_copy(const Copying& copying, const Tickets& after);
   Lane& lane_for_kernel(const Tickets& after);
   void order(Lane& lane, const Tickets& after);
-  Ticket copied(Lane& lane);
   static const Lane::Kept& marker_after(const Ticket& ticket);
 
   std::unique_ptr<Driver> driver_;
   std::mutex mutex_;
   std::array<Lane, first_kernel_lane + 4> lanes_;
   std::size_t turn_ = 0;
-  Ticket crowded_;  // Waiting for it frees many markers.
+  Ticket opening_upload_;  // It began a chain, which the same kernel's other uploads join.
+  Ticket crowded_;         // Waiting for it frees many markers.
   Transfers transfers_;
 };
 

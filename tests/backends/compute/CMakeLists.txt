@@ -23,7 +23,7 @@ set(only_level_zero ${cache} OCL_ICD_VENDORS=${CMAKE_CURRENT_SOURCE_DIR}/kernels
 add_test(NAME compute_level_zero COMMAND test_compute --source-file-exclude=*order_test* --test-case-exclude=*subset*,*source*,*accepts*
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(compute_level_zero PROPERTIES TIMEOUT 900 ENVIRONMENT
-  "${only_level_zero};ZE_ENABLE_ALT_DRIVERS=$<TARGET_FILE:ze_tutti_test>;TUTTI_ZE_DRIVER=cards=1,fail_leaks=1;POCL_DEVICES=basic")
+  "${only_level_zero};ZE_ENABLE_ALT_DRIVERS=$<TARGET_FILE:ze_tutti_test>;TUTTI_ZE_DRIVER=cards=1,spirv_minor=4,fail_leaks=1;POCL_DEVICES=basic")
 
 if(INTEL_GPU_DRIVER)  # It writes traces into the working folder.
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/traces)

@@ -20,10 +20,13 @@ Source file(const std::string& name) { return source_file(TUTTI_TEST_KERNELS "/"
 std::string run_checks(const Device& device, Language language, const char* name) {
   const Buffer<int> lines(400);
   const Buffer<unsigned> scratch(1024);
+  Source source = file(language == Language::cuda_c ? "language.cu" : "language.cl");
+  // The software Level Zero driver runs SPIR-V on a library that has no fences.
+  if (device.name().starts_with("Tutti test driver")) source.defines["FENCE(call)"] = "";
   if (language == Language::cuda_c)
-    Kernel(file("language.cu"), name)(device, {2, 64, 512}, lines, scratch, 1);
+    Kernel(source, name)(device, {2, 64, 512}, lines, scratch, 1);
   else
-    Kernel(file("language.cl"), name)(device, {2, 64}, lines, scratch, 1, local<float>(64), local<int>(64));
+    Kernel(source, name)(device, {2, 64}, lines, scratch, 1, local<float>(64), local<int>(64));
   std::string failed = lines.read()[0] < 3 ? "too few checks" : "";
   for (std::size_t line = 1; line < lines.size(); ++line)
     if (lines.read()[line] != 0) failed += fmt::format("{} ", line);
@@ -77,8 +80,8 @@ TEST_CASE("the driver accepts kernels, launches and copies") {
 TEST_CASE("NVRTC compiles both languages" * doctest::skip(!has_nvrtc())) {
   for (const char* name : {"language.cl", "language.cu"}) {
     const Translation result = translate(file(name), "maths", Language::cuda_c);
-    CHECK(tutti::cuda::compile({result.text, name, result.options, {result.entry}}, 80).symbols[0] ==
-          "maths");
+    CHECK(tutti::cuda::compile({result.text, name, result.options}, 80).image.find("maths") !=
+          std::string::npos);
   }
 }
 

@@ -80,7 +80,7 @@ void compute_properties(ze_device_handle_t handle, ze_device_compute_properties_
 void module_properties(ze_device_handle_t handle, ze_device_module_properties_t* out) {
   find<Device>(handle);
   blank(out, ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES);
-  out->spirvVersionSupported = ZE_MAKE_VERSION(1, 2);
+  out->spirvVersionSupported = ZE_MAKE_VERSION(1, static_cast<std::uint32_t>(settings().spirv_minor));
   out->flags = ZE_DEVICE_MODULE_FLAG_FP16 | ZE_DEVICE_MODULE_FLAG_INT64_ATOMICS;
   out->fp16flags = out->fp32flags =
       ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_INF_NAN | ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST;

@@ -21,6 +21,7 @@ struct Settings {
   std::int64_t api_minor = 6;
   std::int64_t memory_sync = 1;
   std::int64_t memory_sync64 = 1;
+  std::int64_t spirv_minor = 2;
 
   Handles handles = Handles::classic;
   std::int64_t pidfd = 1;

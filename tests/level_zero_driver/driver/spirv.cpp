@@ -5,6 +5,8 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "driver.hpp"
+
 namespace tutti::ze_test {
 
 Spirv::Spirv(std::span<const std::uint8_t> module)
@@ -14,7 +16,8 @@ Spirv::Spirv(std::span<const std::uint8_t> module)
   if (words.size() < header_words || module.size() % 4 != 0) throw std::invalid_argument("not SPIR-V");
   std::memcpy(words.data(), module.data(), module.size());
   if (words[0] != SpvMagicNumber) throw std::invalid_argument("not SPIR-V");
-  if (words[1] > 0x10200) throw std::invalid_argument("SPIR-V newer than the device's 1.2");
+  if (words[1] > 0x10000 + 0x100 * settings().spirv_minor)
+    throw std::invalid_argument("SPIR-V newer than the device takes");
 
   std::map<std::uint32_t, Parameter> types;
   std::map<std::uint32_t, Signature*> entry_points;

@@ -94,12 +94,14 @@ class CudaDriver final : public Driver {
   }
 
   std::unique_ptr<Function> load(const Translation& translation, const std::string& source_name) override {
-    const cuda::Binary binary = cuda::compile(
-        {translation.text, source_name, translation.options, {translation.entry}}, context_.architecture());
+    cuda::Source source{translation.text, source_name, translation.options};
+    if (!translation.entry_is_symbol) source.kernels = {translation.entry};
+    const cuda::Binary binary = cuda::compile(source, context_.architecture());
     auto function = std::make_unique<CudaFunction>();
     function->from_cache = binary.from_cache;
     function->module = context_.load(binary.image);
-    function->handle = context_.function(function->module.get(), binary.symbols[0]);
+    function->handle = context_.function(function->module.get(),
+                                         translation.entry_is_symbol ? translation.entry : binary.symbols[0]);
     find_limits(*function);
     return function;
   }

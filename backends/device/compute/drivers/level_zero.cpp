@@ -25,27 +25,43 @@ struct LevelZeroFunction final : Function {
   std::size_t arguments = 0;
 };
 
+// All devices have one context, as a copy may not use memory that is pinned in another.
+struct SharedNode {
+  static std::shared_ptr<const SharedNode> open() {
+    static std::mutex mutex;
+    static std::weak_ptr<const SharedNode> opened;
+    const std::lock_guard lock(mutex);
+    std::shared_ptr<const SharedNode> shared = opened.lock();
+    if (!shared) opened = shared = std::make_shared<SharedNode>();
+    return shared;
+  }
+
+  static constexpr ze_context_desc_t desc{ZE_STRUCTURE_TYPE_CONTEXT_DESC};
+  level_zero::Api api;
+  level_zero::Node node{api};
+  Owned<ze_context_handle_t> context =
+      create(api.zeContextCreateEx, api.zeContextDestroy, node.driver, &desc,
+             static_cast<std::uint32_t>(node.listed.size()), node.listed.data());
+};
+
 class LevelZeroDriver final : public Driver {
  public:
-  explicit LevelZeroDriver(int index) : stack_(node_.stacks[index]) {
+  explicit LevelZeroDriver(int index) : stack_(node_->node.stacks[index]) {
     name = stack_.name;
-    finishes_queues = false;
+    has_streams = false;
     api_.device = fmt::format("device {} ({})", index, name);
-    const ze_context_desc_t desc{ZE_STRUCTURE_TYPE_CONTEXT_DESC};
-    context_ = create(api_.zeContextCreateEx, api_.zeContextDestroy, node_.driver, &desc,
-                      static_cast<std::uint32_t>(node_.listed.size()), node_.listed.data());
   }
 
   Handle allocate(std::size_t size) override {
     const ze_device_mem_alloc_desc_t desc{ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC, limits_for(size)};
     void* memory = nullptr;
-    api_.zeMemAllocDevice(context_.get(), &desc, size, alignment, stack_.handle, &memory);
+    api_.zeMemAllocDevice(context_, &desc, size, alignment, stack_.handle, &memory);
     return owned(memory);
   }
   Handle allocate_pinned(std::size_t size) override {
     const ze_host_mem_alloc_desc_t desc{ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC, limits_for(size)};
     void* memory = nullptr;
-    api_.zeMemAllocHost(context_.get(), &desc, size, alignment, &memory);
+    api_.zeMemAllocHost(context_, &desc, size, alignment, &memory);
     return owned(memory);
   }
 
@@ -57,7 +73,9 @@ class LevelZeroDriver final : public Driver {
   }
 
   std::unique_ptr<Function> load(const Translation& translation, const std::string& source_name) override {
-    const Spirv spirv = compile_to_spirv(translation.text, source_name);
+    ze_device_properties_t device{ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES};
+    api_.zeDeviceGetProperties(stack_.handle, &device);
+    const Spirv spirv = compile_to_spirv(translation.text, source_name, device.deviceId);
     auto function = std::make_unique<LevelZeroFunction>();
     function->from_cache = spirv.from_cache;
     function->module = build(spirv.module, source_name);
@@ -93,7 +111,7 @@ class LevelZeroDriver final : public Driver {
                                         ZE_EVENT_POOL_FLAG_HOST_VISIBLE, events_per_pool};
         ze_device_handle_t device = stack_.handle;
         pools_.push_back(
-            create(api_.zeEventPoolCreate, api_.zeEventPoolDestroy, context_.get(), &pool, 1U, &device));
+            create(api_.zeEventPoolCreate, api_.zeEventPoolDestroy, context_, &pool, 1U, &device));
       }
       const ze_event_desc_t desc{ZE_STRUCTURE_TYPE_EVENT_DESC, nullptr,
                                  static_cast<std::uint32_t>(events_.size() % events_per_pool),
@@ -120,11 +138,11 @@ class LevelZeroDriver final : public Driver {
     return static_cast<std::int64_t>(size) > stack_.largest_allocation.value ? &relaxed : nullptr;
   }
   Handle owned(void* memory) const {
-    return {memory, [this](void* unused) { api_.zeMemFree.release(context_.get(), unused); }};
+    return {memory, [this](void* unused) { api_.zeMemFree.release(context_, unused); }};
   }
   Owned<ze_module_handle_t> build(const std::string& spirv, const std::string& source_name) const {
     try {
-      return level_zero::build_module(api_, context_.get(), stack_.handle,
+      return level_zero::build_module(api_, context_, stack_.handle,
                                       {reinterpret_cast<const std::uint8_t*>(spirv.data()), spirv.size()},
                                       "-ze-opt-greater-than-4GB-buffer-required", source_name);
     } catch (const level_zero::DriverError& error) {
@@ -134,9 +152,9 @@ class LevelZeroDriver final : public Driver {
   }
 
   level_zero::Api api_;
-  level_zero::Node node_{api_};
+  std::shared_ptr<const SharedNode> node_ = SharedNode::open();
   const level_zero::Stack& stack_;
-  Owned<ze_context_handle_t> context_;
+  ze_context_handle_t context_ = node_->context.get();
   std::mutex events_mutex_;
   std::vector<Owned<ze_event_pool_handle_t>> pools_;
   std::vector<Owned<ze_event_handle_t>> events_;
@@ -207,8 +225,8 @@ std::unique_ptr<Queue> LevelZeroDriver::make_queue(bool for_kernels) {
                                      .index = engine.index,
                                      .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
   return std::make_unique<LevelZeroQueue>(
-      *this, create(api_.zeCommandListCreateImmediate, api_.zeCommandListDestroy, context_.get(),
-                    stack_.handle, &desc));
+      *this,
+      create(api_.zeCommandListCreateImmediate, api_.zeCommandListDestroy, context_, stack_.handle, &desc));
 }
 
 }  // namespace

@@ -43,14 +43,16 @@ struct Ocloc {
 
 }  // namespace
 
-Spirv compile_to_spirv(const std::string& text, const std::string& name) {
+Spirv compile_to_spirv(const std::string& text, const std::string& name, std::uint32_t device_id) {
   static Ocloc ocloc;
   const char* options = "-cl-std=CL1.2 -w";
-  const KernelKey key{text, options, ocloc.version};
+  const std::string device = fmt::format("{:#06x}", device_id), maker = device + ", " + ocloc.version;
+  const KernelKey key{text, options, maker};
   if (std::optional<std::string> cached = find_cached_kernel(key)) return {std::move(*cached), true};
 
   const char* file = "kernel.cl";
-  const char* command[] = {"ocloc", "compile", "-q", "-spv_only", "-file", file, "-options", options};
+  const char* command[] = {"ocloc",        "compile", "-q", "-spv_only", "-device",
+                           device.c_str(), "-file",   file, "-options",  options};
   const auto* source = reinterpret_cast<const Byte*>(text.c_str());
   const Length length = text.size() + 1;
   Count count = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 namespace tutti::compute {
@@ -11,6 +12,6 @@ struct Spirv {
 
 // Level Zero's specification takes SPIR-V but no source, so Intel's offline compiler, which comes with its
 // driver, makes that from OpenCL C. Throws CompileError with its log, or Unavailable if it is missing.
-Spirv compile_to_spirv(const std::string& text, const std::string& name);
+Spirv compile_to_spirv(const std::string& text, const std::string& name, std::uint32_t device_id);
 
 }  // namespace tutti::compute

@@ -21,6 +21,9 @@ constexpr std::string_view cpp_keywords =
     "throw explicit export mutable and or not xor bitand bitor compl typeid decltype constexpr nullptr "
     "concept "
     "requires";
+// A kernel has C linkage, so it cannot share a name with these functions of CUDA.
+constexpr std::string_view cuda_names =
+    "norm rnorm normcdf erfinv memcpy memset malloc free clock j0 j1 jn y0 y1 yn";
 constexpr std::string_view unsupported_types =
     "image1d_t image1d_array_t image1d_buffer_t image2d_t image2d_array_t image3d_t sampler_t queue_t half2 "
     "half3 "
@@ -74,7 +77,7 @@ std::string function_named(const std::string& name) {
   if (is_one_of(stem, "vload vstore vload_half vstore_half") && (has_width(plain) || plain.ends_with("half")))
     return fmt::format("tutti_{}<{}>", stem, has_width(plain) ? plain.substr(stem.size()) : "1");
   if (name.starts_with("atom_")) return "atomic_" + name.substr(5);
-  return is_one_of(name, cpp_keywords) ? name + "_" : name;
+  return is_one_of(name, cpp_keywords) || is_one_of(name, cuda_names) ? name + "_" : name;
 }
 
 class Rewriter {
@@ -86,7 +89,8 @@ class Rewriter {
     Translation result{fmt::format("{}{}namespace tutti_opencl::user {{{}}}\n", opencl_vectors_text,
                                    opencl_functions_text, spell(out_)),
                        function_named(kernel),
-                       {"--std=c++17", "--device-as-default-execution-space"}};
+                       {standard_, "--device-as-default-execution-space", "--disable-warnings"},
+                       true};
     if (!contracts_) result.options.emplace_back("--fmad=false");
     return result;
   }
@@ -263,7 +267,9 @@ class Rewriter {
 
   void member() {
     const std::string &name = in_[at_ + 1].text, lanes = lanes_named(name);
-    if (lanes.empty() || out_.empty() || out_.back().is_one_of("{ ,")) return put(in_[at_].text);
+    const bool designates = out_.empty() || out_.back().is_one_of("{ ,");
+    if (designates) standard_ = "--std=c++20";  // That needs CUDA 12.
+    if (lanes.empty() || designates) return put(in_[at_].text);
     std::size_t after = at_ + 2;
     while (in_[after].is(".") && in_[after + 1].is_name()) after += 2;
     const bool assigned = in_[after].is_one_of("= += -= *= /= %= &= |= ^= <<= >>=");
@@ -272,8 +278,9 @@ class Rewriter {
       const std::size_t start = operand_start();
       const Token first = out_[start];
       out_.insert(out_.begin() + static_cast<std::ptrdiff_t>(start),
-                  {first.with("TUTTI_MEMBER", Kind::name), first.with("("),
+                  {first.with("TUTTI_MEMBER", Kind::name), first.with("("), first.with("("),
                    first.with(in_[at_].is("->") ? "*" : "")});
+      put(")");
       put(fmt::format(", {}, {}", name, call));
       put(")");
     } else {
@@ -303,6 +310,7 @@ class Rewriter {
   std::size_t at_ = 0;
   Tokens out_;
   std::set<std::string> members_, vectors_, defined_;
+  std::string standard_ = "--std=c++17";
   bool in_function_ = false, contracts_ = true;
 };
 

@@ -16,6 +16,7 @@ struct Translation {
   std::string text;
   std::string entry;                 // The kernel's name in it. In CUDA C it may be a C++ name expression.
   std::vector<std::string> options;  // For the compiler.
+  bool entry_is_symbol = false;      // Rather than such an expression.
 };
 
 // `kernel` is a name, or a CUDA template with its arguments, such as "reduce<float, 256>". Arguments change

@@ -7,4 +7,7 @@
     if (IS_FIRST) ++lines[0];               \
     if (!(__VA_ARGS__)) lines[__LINE__] = 1; \
   } while (0)
+#ifndef FENCE
+#define FENCE(call) call
+#endif
 #define NEAR(a, b) CHECK(fabs((float)(a) - (float)(b)) <= 1e-3f * (1 + fabs((float)(b))))

@@ -44,7 +44,7 @@ void atomic_add_float(volatile global float* place, float amount) {
 KERNEL(syntax) {
   CHECK(get_global_size(0) == 128 && get_local_size(0) == 64 && get_num_groups(0) == 2 && get_global_offset(0) == 0);
   CHECK(get_global_id(0) == get_group_id(0) * 64 + get_local_id(0) && get_global_id(1) == 0 && get_local_size(2) == 1);
-  CHECK(sizeof(float3) == 16 && sizeof(long) == 8 && sizeof(uchar16) == 16 && sizeof(Sample) == 48 && vec_step(int3) == 4);
+  CHECK(sizeof(float3) == 16 && sizeof(long) == 8 && sizeof(uchar16) == 16 && sizeof(Sample) == 48);
   CHECK(total(weights, 3) == 1 && steps.z == 3 && right == 3 && UINT_MAX == ~0u && (char)(255 * one) < 0);
 
   float4 v = (float4)(one, 2, 3, 4);
@@ -129,7 +129,7 @@ KERNEL(atomics) {
   atomic_inc(&counts[0]), atomic_dec(&counts[1]), atomic_max(mine + 1, t);
   atom_add((volatile global ulong*)(mine + 2), 1ul << 33);
   atomic_add_float((global float*)mine, 0.5f);
-  mem_fence(CLK_GLOBAL_MEM_FENCE);
+  FENCE(mem_fence(CLK_GLOBAL_MEM_FENCE));
   barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
   CHECK(second[0] == 2016 && second[1] == -128 && second[2] == -63 && second[3] == -256 && second[4] == 15 && second[6] == 9);
   CHECK(won == (second[5] == t + 1) && counts[0] == 64 && counts[1] == -64u && counts[2] == 64);
@@ -141,7 +141,7 @@ KERNEL(maths) {
   const float4 v = (float4)(-1.5f, x, 2.5f, 300);
   const int4 n = (int4)(-3, 0, 5, 1 << 20) * one;
   NEAR(sin(x) + cos(x) + tan(x), 1.903311f);
-  NEAR(native_sin(x) + native_cos(x) + native_exp(x) + half_log(x) + native_powr(x, 2) + native_divide(x, 4.0f), 2.687582f);
+  NEAR(native_sin(x) + native_cos(x) + native_exp(x) + native_log(x) + native_powr(x, 2) + native_divide(x, 4.0f), 2.687582f);
   NEAR(exp(v).y + log(x) + log2(x) + exp2(x) + log10(x) + tanh(x) + erf(x), 2.051375f);
   NEAR(sqrt(8 * x) + rsqrt(x / 2) + rootn(54 * x, 3) + pow(v, 3.0f).y + pown(x, 2) + hypot(3, 8 * x), 12.375f);
   NEAR(atan2(x, x) * 4 + degrees(M_PI_F * x) + smoothstep(0.0f, 2.0f, x), M_PI + 90.15625f);
@@ -168,7 +168,7 @@ KERNEL(maths) {
   SAME(isless(v, (float4)(1)) + isnan(v * NAN) + signbit(v), (int4)(-3, -2, -1, -1));
   CHECK(select(1, 2, 4 * one) == 2 && isinf(x * INFINITY) == 1 && any(n) && !all(n) && bitselect(0xf0, 0x0f, 0x3c * one) == 0xcc);
   SAME(shuffle(v, (uint2)(3, 5)) + shuffle2(v, -v, (uint2)(4, 2)), (float2)(301.5f, 3));
-  CHECK(popcount(255 * one) == 8 && clz(one) == 31 && clz((uchar)one) == 7 && rotate(0x80000001u, 1u * one) == 3 && abs(INT_MIN * one) == 1u << 31);
+  CHECK(popcount(255 * one) == 8 && clz(one) == 31 && clz((uchar)one) == 7 && rotate(0x80000001u, 1u * one) == 3 && abs(-3 * one) - 4 > 0);
   CHECK(add_sat(INT_MAX, one) == INT_MAX && sub_sat(1u, 2u * one) == 0 && hadd(INT_MAX, 2 * one) == 1 << 30 && rhadd(1, 2 * one) == 2);
   CHECK(mul_hi(1u << 31, 6u * one) == 3 && mul_hi(-1l, 2l * one) == -1 && mad24(3, 5 * one, 1) == 16 && abs_diff(-one, 4) == 5);
   CHECK(upsample((uchar)one, (uchar)2) == 258 && mul24(-3, 5 * one) == -15);

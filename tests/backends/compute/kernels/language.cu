@@ -222,7 +222,7 @@ KERNEL(atomics) {
   const bool won = atomicCAS(&small[5], 0, t + 1) == 0;
   atomicInc(&wrapped[0], 9), atomicDec(&wrapped[1], 9);
   atomicAdd(&sums.y, t), atomicExch(&sums.x, 3.0f), atomicAdd(&wide, 1ull << 33), atomicAdd(&precise, 0.125);
-  __threadfence();
+  FENCE(__threadfence());
   __syncthreads();
   CHECK(small[0] == 2016 && small[1] == -128 && small[2] == -63 && small[3] == -256 && small[4] == 15);
   CHECK(won == (small[5] == t + 1) && wrapped[0] == 4 && wrapped[1] == 6 && wrapped[2] == 64);

@@ -54,7 +54,7 @@ constexpr Builtin builtins[] = {
     {"__fsqrt_rn", "float", "float", "sqrt($1)"},
     {"__frsqrt_rn", "float", "float", "rsqrt($1)"},
     {"__saturatef", "float", "float", "fmin(fmax($1, 0.0f), 1.0f)"},
-    {"__builtin_huge_valf", "float", "", "INFINITY"},
+
     {"__float_as_int", "int", "float", "as_int($1)"},
     {"__float_as_uint", "uint", "float", "as_uint($1)"},
     {"__int_as_float __uint_as_float", "float", "uint", "as_float($1)"},

@@ -153,7 +153,11 @@ Value Reader::size() {
     expect(")");
   } else {
     at_ = start;
-    type = unary().type;
+    const Value operand = unary();
+    type = operand.type;
+    // Only the compiler counts the elements of an array without a size.
+    if (type.is_array() && type.layers.back().extent == "")
+      return {"((ulong)sizeof(" + operand.text + "))", {"ulong"}, {}, true};
   }
   if (type.is_number()) return literal(fmt::format("{}ul", size_of(type)));
   return {fmt::format("((ulong)sizeof({}))", declaration(type, "")), {"ulong"}, {}, true};

@@ -49,7 +49,7 @@ Translation Reader::translate(const std::string& kernel) {
     throw CompileError(fmt::format(
         "{} has no kernel \"{}\"{}", *end.file, kernel,
         functions_.contains(name) ? ": it needs __global__, and a template needs its arguments" : ""));
-  const std::string entry = instantiate(*found, std::nullopt).name;
+  const std::string entry = instantiate(*found, nullptr).name;
   return {"#ifdef cl_khr_fp64\n#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#endif\n" + with_spaces(out_),
           entry};
 }
@@ -232,12 +232,8 @@ std::optional<Value> Reader::call_operator(const std::string& mark, const Values
 Value Reader::call(Match match, const Value* object) {
   if (match.function->is_kernel) outside_subset(in_[at_ - 1], "a call of a kernel");
   std::vector<std::string> texts{"tutti_shared"};
-  std::optional<Space> self;
-  if (object != nullptr && !match.function->is_static) {
-    self = object->home.value_or(Space::in_private);
-    texts.push_back(object->home ? "&(" + object->text + ")"
-                                 : fmt::format("({}[1]){{{}}}", object->type.base, object->text));
-  }
+  if (match.function->is_static) object = nullptr;
+  if (object != nullptr) texts.push_back(object->home ? "&(" + object->text + ")" : object->text);
   for (std::size_t index = 0; index < match.parameters.size(); ++index) {
     Declared& parameter = match.parameters[index];
     const Value& argument = match.arguments[index];
@@ -247,7 +243,7 @@ Value Reader::call(Match match, const Value* object) {
     if (!parameter.is_reference) unify(parameter.type, argument);
     texts.push_back(parameter.is_reference ? "&(" + argument.text + ")" : argument.text);
   }
-  const Instance callee = instantiate(match, self);
+  const Instance callee = instantiate(match, object);
   for (const auto& [name, declared] : callee.shared) {
     texts.push_back(name);
     if (current_ != nullptr) current_->shared[name] = declared;
@@ -257,7 +253,7 @@ Value Reader::call(Match match, const Value* object) {
   return {"(*" + text + ")", callee.result.type.element(), callee.result.type.layers.back().space};
 }
 
-Instance Reader::instantiate(const Match& match, std::optional<Space> self) {
+Instance Reader::instantiate(const Match& match, const Value* object) {
   const Function& function = *match.function;
   const Token& place = in_[function.name_at];
   const Nesting nesting(*this);
@@ -267,10 +263,12 @@ Instance Reader::instantiate(const Match& match, std::optional<Space> self) {
     key += "," + symbol.value.text + declaration(symbol.value.type, "");
   std::vector<std::string> heads;
   if (!function.is_kernel) heads.emplace_back(dynamic_shared);
-  if (self || function.is_constructor) {
-    const Space home = self.value_or(Space::in_private);
+  const bool is_copied = object != nullptr && !object->home;
+  if (object != nullptr || function.is_constructor) {
+    const Space home = object != nullptr ? object->home.value_or(Space::in_private) : Space::in_private;
     scope["this"] = {{"self", Type{function.owner}.pointer(home)}};
-    if (self) heads.push_back(declaration(scope["this"].value.type, "self"));
+    if (object != nullptr)
+      heads.push_back(is_copied ? function.owner + " copy" : declaration(scope["this"].value.type, "self"));
     for (const auto& [name, type] : structures_[function.owner].fields)
       scope[name] = {{"self->" + name + "_", type, home}};
   }
@@ -298,7 +296,7 @@ Instance Reader::instantiate(const Match& match, std::optional<Space> self) {
   const Detour detour(*this, std::move(scope));
   Instance &instance = instances_[key], *const caller = std::exchange(current_, &instance);
   Declared& result = instance.result;
-  std::string body;
+  std::string body = is_copied ? function.owner + "* self = &copy;" : "";
   if (function.is_constructor) {
     result = {.type = {function.owner}, .name = "made"};
     at_ = closing(in_, function.parameters_at) + 1;

@@ -171,7 +171,7 @@ class Reader {
                               const Values& arguments);
   std::optional<Value> call_operator(const std::string& mark, const Values& operands);
   Value call(Match match, const Value* object = nullptr);
-  Instance instantiate(const Match& match, std::optional<Space> self);
+  Instance instantiate(const Match& match, const Value* object);
   std::string construction();
 
   // builtins.cpp

@@ -15,10 +15,10 @@ constexpr long LONG_MAX = 0x7fffffffffffffff, LONG_MIN = -LONG_MAX - 1;
 constexpr ulong ULONG_MAX = ~0ul;
 constexpr float FLT_MAX = 0x1.fffffep127f, FLT_MIN = 0x1p-126f, FLT_EPSILON = 0x1p-23f, MAXFLOAT = FLT_MAX;
 constexpr double DBL_MAX = 0x1.fffffffffffffp1023, DBL_MIN = 0x1p-1022, DBL_EPSILON = 0x1p-52;
-#define INFINITY __int_as_float(0x7f800000)
+#define INFINITY (1.0f / 0.0f)
 #define HUGE_VALF INFINITY
 #define HUGE_VAL double(INFINITY)
-#define NAN __int_as_float(0x7fffffff)
+#define NAN (0.0f / 0.0f)
 #define TUTTI_CONSTANT(name, value) constexpr double name = value; constexpr float name##_F = float(value);
 TUTTI_CONSTANT(M_E, 2.718281828459045) TUTTI_CONSTANT(M_LOG2E, 1.4426950408889634)
 TUTTI_CONSTANT(M_LOG10E, 0.4342944819032518) TUTTI_CONSTANT(M_LN2, 0.6931471805599453)
@@ -229,7 +229,7 @@ template <class T, int n, class M> auto shuffle(tutti_vector<T, n> from, M mask)
 template <class T, int n, class M> auto shuffle2(tutti_vector<T, n> a, tutti_vector<T, n> b, M mask) {
   return tutti_each([&](uint lane) { return (lane / n % 2 ? b : a)[lane % n]; }, mask);
 }
-#define vec_step(x) int(sizeof(x) / sizeof(tutti_lane<__typeof__(x)>))
+
 
 // Loads and stores need only a lane's alignment. With the vector's they are one instruction.
 template <int n, class T> tutti_vector<T, n> tutti_vload(size_t offset, const T* from) {
