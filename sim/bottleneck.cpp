@@ -22,7 +22,8 @@ void add_cost(const Workload& workload, int index, Times& times) {
   const Activity& activity = workload.graph()[index];
   const int member = workload.members() - 1;
   const double bytes = workload.bytes(index, member);
-  times.add(activity.kind == Activity::Kind::compute ? compute : overhead, activity.seconds);
+  times.add(activity.kind == Activity::Kind::compute ? compute : overhead,
+            activity.kind == Activity::Kind::issue ? workload.own_seconds(index, member) : activity.seconds);
   times.add(activity.kind == Activity::Kind::reduce ? reduction : copy, bytes * activity.seconds_per_byte);
   if (!activity.travels()) return;
   const auto [from, to] = workload.ends(index, member);
@@ -31,7 +32,8 @@ void add_cost(const Workload& workload, int index, Times& times) {
   times.add(latency,
             topology.route(from, to, [&](LinkId link) { rate = std::min(rate, topology.capacities()[link]); },
                            {activity.kind == Activity::Kind::pull}));
-  times.add(wire, bytes / rate);
+  times.add(wire, workload.wire_bytes(index, member) / rate);
+  times.add(overhead, workload.protocol_latency(index, member));
   if (activity.carries_data()) times.add(overhead, workload.launch_overhead(from, to));
 }
 

@@ -36,13 +36,14 @@ void add_activity(const Workload& workload, Job job, double taken,
   add(cause_of(activity.kind), own);
   add(delay, workload.disturbance(index, member, own));
   if (!activity.travels()) return;
+  add(overhead, workload.protocol_latency(index, member));
   const auto [from, to] = workload.ends(index, member);
   const Topology& topology = workload.topology();
   const int parts = workload.parts(index, member);
   std::map<LinkId, double> carried;
   double slowest_route = 0, longest_on_a_link = 0;
   for (int part = 0; part < parts; ++part) {
-    const double bytes = Workload::part_of(workload.bytes(index, member), part, parts);
+    const double bytes = Workload::part_of(workload.wire_bytes(index, member), part, parts);
     const auto carry = [&](LinkId link) {
       longest_on_a_link = std::max(longest_on_a_link, (carried[link] += bytes) / topology.capacities()[link]);
     };

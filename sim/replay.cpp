@@ -11,7 +11,7 @@ Replay::Replay(const Workload& workload, std::span<const int> network_links, con
       grid_(workload.simulated()),
       network_links_(network_links),
       timeline_(timeline),
-      careful_(timeline || workload.disturbed() || workload.topology().paths() > 1),
+      careful_(timeline || workload.costs() || workload.disturbed() || workload.topology().paths() > 1),
       waiting_(graph_.size() + 1),
       missing_(graph_.size(), workload.members()),
       pools_(workload.uses_engines() ? grid_.ranks() * engine_kinds : 0),
@@ -149,7 +149,8 @@ void Replay::start_with_care(Job job) {
   const int parts = workload_.parts(activity, member);
   if (parts > 1) parts_left_[key_of(job)] = parts;
   for (int part = 0; part < parts; ++part)
-    start_transfer(job, part, Workload::part_of(workload_.bytes(activity, member), part, parts), held_up);
+    start_transfer(job, part, Workload::part_of(workload_.wire_bytes(activity, member), part, parts),
+                   held_up + workload_.protocol_latency(activity, member));
 }
 
 // Returns false while other parts are under way.

@@ -39,7 +39,8 @@ void check_size(const Workload& workload, const Explanation* explanation) {
 double run(const Workload& workload, const LinkSurvey& survey, NetworkModel model, double limit,
            const Timeline* timeline) {
   if (survey.busy_seconds > limit) return never;
-  if (model == NetworkModel::fast && survey.capacities.empty() && !workload.uses_engines() && !timeline)
+  if (model == NetworkModel::fast && survey.capacities.empty() && !workload.uses_engines() &&
+      !workload.costs() && !timeline)
     return longest_path(workload);
   if (model == NetworkModel::fast) {
     Replay replay(workload, survey.contended_index, timeline);

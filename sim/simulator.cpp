@@ -8,11 +8,28 @@
 #include "tutti/sim/device_paths.hpp"
 #include "tutti/sim/explain.hpp"
 #include "tutti/sim/network/event_queue.hpp"
+#include "tutti/sim/outline.hpp"
 #include "tutti/sim/run.hpp"
 
 namespace tutti {
 
 using namespace sim;
+
+namespace {
+
+Prediction predict_stream(const Workload& workload, const LinkSurvey& survey) {
+  const MessageCosts& costs = *workload.costs();
+  const Outline outline = outline_stream(workload, survey);
+  const Outline::Times parts = outline.times(costs);
+  const std::pair<double, const char*> causes[] = {{costs.call_overhead + parts.issue, "overhead"},
+                                                   {parts.path, "latency"},
+                                                   {parts.wire[inside_node], "node's links"},
+                                                   {parts.wire[between_nodes], "network"}};
+  // The bound is for one call on the machine's own routes, and a stream keeps to neither.
+  return {Seconds{outline.seconds(costs)}, {}, std::ranges::max_element(causes)->second};
+}
+
+}  // namespace
 
 struct Simulator::State {
   const Program& program;
@@ -24,6 +41,7 @@ struct Simulator::State {
 };
 
 Simulator::Simulator(const Program& program, const Machine& machine) : state_(new State{program, machine}) {
+  if (machine.software.costs) return;  // They include the submissions and the staging.
   if (program.medium == Medium::staged) state_->staged = std::make_unique<StagedPath>(program, machine);
   if (program.medium == Medium::devices)
     state_->machine.software.call_overhead += submission_time(program, machine);
@@ -49,6 +67,11 @@ Prediction Simulator::predict(Payload payload, NetworkModel model, Seconds limit
   const Workload workload(program.layout, graph, machine, topology, payload, may_fold);
   check_size(workload, explanation);
   const LinkSurvey survey(workload);
+  if (workload.costs() && workload.costs()->streams) {
+    if (explanation || model != NetworkModel::fast)
+      throw NotApplicable("a library that streams has no single flows to explain, trace or hand to SimGrid");
+    return predict_stream(workload, survey);
+  }
   std::optional<Timeline> timeline;
   if (explanation) timeline.emplace(graph.size(), workload.members());
   const double time =
@@ -57,6 +80,23 @@ Prediction Simulator::predict(Payload payload, NetworkModel model, Seconds limit
   if (timeline) explain(workload, survey, *timeline, call_overhead.value, -1, *explanation);
   return {call_overhead + Seconds{time}, bound(payload),
           find_bottleneck(workload, survey, call_overhead.value)};
+}
+
+Seconds Simulator::predict(Payload payload, Outline& outline) const {
+  const auto& [program, machine, topology, graph, bound, staged] = *state_;
+  outline = {};
+  if (!has_work(program.layout.collective, payload)) return machine.software.call_overhead;
+  const Workload workload(program.layout, graph, machine, topology, payload, true);
+  check_size(workload, nullptr);
+  const LinkSurvey survey(workload);
+  if (workload.costs()->streams) {
+    outline = outline_stream(workload, survey);
+    return Seconds{outline.seconds(*workload.costs())};
+  }
+  const Timeline timeline(graph.size(), workload.members());
+  const double time = run(workload, survey, NetworkModel::fast, never, &timeline);
+  outline = outline_replay(workload, timeline);
+  return machine.software.call_overhead + Seconds{time};
 }
 
 }  // namespace tutti

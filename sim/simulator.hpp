@@ -9,6 +9,8 @@
 
 namespace tutti {
 
+struct Outline;
+
 enum class NetworkModel {
   fast,      // Asks SimGrid's solver once for each distinct pattern of contention.
   reference  // Makes each transfer of each rank a SimGrid Comm, in a child process.
@@ -32,6 +34,8 @@ class Simulator {
   // case past the simulator's limits.
   Prediction predict(Payload payload, NetworkModel model = NetworkModel::fast, Seconds limit = forever,
                      Explanation* explanation = nullptr) const;
+  // The fast network's time, and what decided it. The machine must have a library's costs.
+  Seconds predict(Payload payload, Outline& outline) const;
 
  private:
   struct State;

@@ -151,6 +151,8 @@ class GraphBuilder {
   void send(const Activity& message) {
     if (message.leg == Leg::from_switch)
       return then(message);  // A switch makes the copies, at no cost to the sender.
+    // Under a library's profile the overhead depends on the message, which is the next activity.
+    if (machine_.software.costs) then({.kind = Kind::issue});
     then_if_costly({.kind = Kind::issue, .seconds = machine_.software.message_overhead.value});
     machine_.loggops&& message.kind != Kind::pull ? send_loggops(*machine_.loggops, message) : then(message);
   }

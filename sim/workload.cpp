@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "tutti/core/machine/library.hpp"
+
 namespace tutti::sim {
 
 Workload::Workload(const Layout& layout, const TimingGraph& graph, const Machine& machine,
@@ -14,6 +16,7 @@ Workload::Workload(const Layout& layout, const TimingGraph& graph, const Machine
       simulated_(layout.grid),
       slots_{1, 1, machine.node.device.copy_engines, machine.software.transfers_in_flight},
       launch_overhead_(machine.node.device.launch_overhead.value),
+      costs_(machine.software.costs.get()),
       disturbance_(machine.conditions, topology.ranks()),
       bindings_(graph.size()) {
   const Grid& grid = layout.grid;
@@ -49,6 +52,23 @@ double Workload::latency_of_other_leg(int activity, int member) const {
   const Rank hub = switch_between(self, peer);
   const bool outwards = graph_[activity].leg == Leg::to_switch;
   return topology_.route(outwards ? hub : self, outwards ? peer : hub, [](LinkId) {});
+}
+
+MessageScope Workload::scope(int activity, int member) const {
+  const auto [from, to] = ends(activity, member);
+  return within_node(from, to) ? inside_node : between_nodes;
+}
+
+double Workload::protocol_overhead(int activity, int member) const {
+  return costs_->overhead(scope(activity, member), bytes(activity, member));
+}
+
+double Workload::protocol_latency(int activity, int member) const {
+  return costs_ ? costs_->latency(scope(activity, member), bytes(activity, member)) : 0;
+}
+
+double Workload::wire_bytes(int activity, int member) const {
+  return bytes(activity, member) * (costs_ ? costs_->inflation[scope(activity, member)] : 1);
 }
 
 void Workload::measure(Payload payload) {

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <vector>
 
+#include "tutti/core/machine/scope.hpp"
 #include "tutti/core/machine/topology.hpp"
 #include "tutti/sim/disturbance.hpp"
 #include "tutti/sim/large_vector.hpp"
@@ -43,6 +44,7 @@ class Workload {
   // What an activity takes apart from its route, and what stragglers and noise add to that.
   double own_seconds(int activity, int member) const {
     const Activity& own = graph_[activity];
+    if (costs_ && own.kind == Activity::Kind::issue) return protocol_overhead(activity + 1, member);
     if (!own.travels()) return own.seconds + bytes(activity, member) * own.seconds_per_byte;
     const auto [from, to] = ends(activity, member);
     return own.carries_data() ? launch_overhead(from, to) : 0;
@@ -53,6 +55,12 @@ class Workload {
                ? disturbance_.extra(activity, graph_[activity].kind, rank_of(activity, member), own_seconds)
                : 0;
   }
+
+  // What a library's profile adds to a message. Without one, `costs` is null and they add nothing.
+  const MessageCosts* costs() const { return costs_; }
+  MessageScope scope(int activity, int member) const;
+  double protocol_latency(int activity, int member) const;
+  double wire_bytes(int activity, int member) const;
 
   // A transfer between nodes is split into whole bytes, with one part for each path.
   int parts(int activity, int member) const {
@@ -107,6 +115,7 @@ class Workload {
 
   void measure(Payload payload);
   void fold();
+  double protocol_overhead(int activity, int member) const;
   Rank switch_between(Rank a, Rank b) const;  // Throws NotApplicable if none can reduce.
 
   const Layout& layout_;
@@ -115,6 +124,7 @@ class Workload {
   Grid simulated_;
   std::array<int, engine_kinds> slots_;
   double launch_overhead_;
+  const MessageCosts* costs_;
   Disturbance disturbance_;
   bool disturbed_ = disturbance_.any(), uses_engines_ = false;
   LargeVector<Binding> bindings_;

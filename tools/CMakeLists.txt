@@ -4,11 +4,17 @@ find_package(Boost REQUIRED COMPONENTS program_options)
 tutti_library(study tools study/*.cpp)
 target_link_libraries(tutti_study PUBLIC Tutti::formats Tutti::sim)
 
+find_path(CMINPACK_INCLUDE cminpack.h PATH_SUFFIXES cminpack-1 REQUIRED)
+find_library(CMINPACK_LIBRARY cminpack REQUIRED)
+tutti_library(calibrate tools calibrate/*.cpp)
+target_include_directories(tutti_calibrate SYSTEM PRIVATE ${CMINPACK_INCLUDE})
+target_link_libraries(tutti_calibrate PUBLIC Tutti::study PRIVATE ${CMINPACK_LIBRARY})
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(tutti ${cli_sources})
 tutti_warnings(tutti)
 target_compile_definitions(tutti PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tutti PRIVATE Tutti::study Boost::program_options)
+target_link_libraries(tutti PRIVATE Tutti::calibrate Tutti::study Boost::program_options)
 
 if(TARGET Tutti::runtime)
   add_subdirectory(rank)

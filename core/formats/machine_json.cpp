@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include "tutti/core/formats/library_json.hpp"
 #include "tutti/core/formats/links_json.hpp"
 #include "tutti/core/formats/nic_json.hpp"
 #include "tutti/core/machine/node_graph.hpp"
@@ -70,7 +71,7 @@ SoftwareProfile read_profile(const JsonInput& input) {
 Machine read_machine(const JsonInput& input) {
   input.expect_version(1);
   input.expect_keys({"version", "name", "description", "nodes", "node", "nic", "network", "loggops",
-                     "assumptions", "software"});
+                     "assumptions", "software", "library"});
   Machine machine;
   input.read("name", machine.name);
   input.read("description", machine.description);
@@ -85,10 +86,9 @@ Machine read_machine(const JsonInput& input) {
   } else if (machine.nodes != 1 || input.find("network")) {
     read_network(input.at("network"), machine);
   }
-  if (const auto software = input.find("software")) {
-    software->expect_keys({"tutti"});
-    machine.software = read_profile(software->at("tutti"));
-  }
+  if (const auto software = input.find("software"))
+    if (const auto own = software->find("tutti")) machine.software = read_profile(*own);
+  machine.libraries = read_libraries(input);
   return machine;
 }
 

@@ -22,6 +22,9 @@ struct Arguments {
   bool thorough = false;
   std::string trace;
   std::string to, output;  // The format and the file to write.
+  std::vector<std::string> more_subjects;
+  std::string max_error;
+  bool keep_hardware = false;
 };
 
 // Each writes its results, and throws an Error if anything failed.
@@ -32,6 +35,12 @@ void verify(const Arguments& arguments);
 void tune(const Arguments& arguments);
 void counters(const Arguments& arguments);
 void export_file(const Arguments& arguments);
+void calibrate(const Arguments& arguments);
+void validate(const Arguments& arguments);
+void loop(const Arguments& arguments);
+
+// Returns false if the file holds no measurements.
+bool show_measurements(const Arguments& arguments);
 
 // What `export` can write, as "a|b|c".
 std::string export_formats();

@@ -27,11 +27,14 @@ struct Command {
 constexpr Command commands[] = {
     {"run", "[SCENARIO]", "Simulates or runs every case of a scenario", run, true},
     {"list", "algorithms|machines|devices", "What there is, with parameters and limits", list, false},
-    {"show", "FILE", "Describes a machine, scenario, schedule or tuning file", show, true},
+    {"show", "FILE", "Describes a machine, scenario, schedule, tuning file or measurements", show, true},
     {"verify", "FILE", "Checks a schedule file, or a scenario's schedules", verify, true},
     {"counters", "[SCENARIO]", "What saving NIC counters costs in messages and time", counters, true},
     {"export", "FILE", "Writes it in another format", export_file, true},
     {"tune", "[SCENARIO]", "Finds the best algorithm for each size, and writes a tuning file", tune, true},
+    {"calibrate", "MEASUREMENTS...", "Fits a machine and its libraries to measured times", calibrate, false},
+    {"validate", "MEASUREMENTS...", "Sets predictions beside measured times", validate, false},
+    {"loop", "[SCENARIO]", "Runs a scenario for real, fits part of it, and predicts the rest", loop, true},
 };
 
 // Options that replace the scenario key of the same name.
@@ -46,6 +49,42 @@ constexpr std::pair<const char*, const char*> key_options[] = {
     {"tolerance", "the relative L2 error that a narrower wire format may make"},
     {"wire", "a lossy format: float32, float16, bfloat16, or fixed3 ... fixed52"},
 };
+
+// For commands that read measurements. A log's own word stands.
+constexpr std::pair<const char*, const char*> measurement_options[] = {
+    {"machine", "a name (see tutti list machines), a file, or a JSON object"},
+    {"library", "the name of the profile for every row"},
+    {"ranks", "for a log that does not state them"},
+    {"nodes", "likewise; by default each is filled before the next"},
+    {"collective", "likewise"},
+    {"algorithm", "that was forced; by default the library chose"},
+};
+
+bool reads_measurements(const Command& command) {
+  return command.action == calibrate || command.action == validate;
+}
+
+void add_calibration_options(const Command& command, po::options_description& options) {
+  if (reads_measurements(command)) {
+    for (const auto& [name, help] : measurement_options)
+      options.add_options()(name, po::value<std::string>()->value_name("A"), help);
+    options.add_options()("set", po::value<std::vector<std::string>>()->value_name("PATH=VALUE"),
+                          "changes the machine, as in machine.network.latency=2us");
+  } else if (command.action == run || command.action == tune) {
+    options.add_options()("library", po::value<std::string>()->value_name("A[,B...]"),
+                          "simulate this library on the machine (see tutti show MACHINE)");
+  }
+  if (reads_measurements(command) || command.action == loop)
+    options.add_options()("jobs", po::value<int>()->value_name("N"),
+                          "simulations at once; all cores by default");
+  if (command.action == calibrate || command.action == loop)
+    options.add_options()("output,o", po::value<std::string>()->value_name("FILE"),
+                          "the machine file to write")("keep-hardware",
+                                                       "leave the links as the machine states them");
+  if (command.action == validate || command.action == loop)
+    options.add_options()("max-error", po::value<std::string>()->value_name("E"),
+                          "exit 1 if the median error is above this, such as 0.1 or 10%");
+}
 
 po::options_description options_of(const Command& command) {
   po::options_description options("options", 100);
@@ -79,6 +118,7 @@ po::options_description options_of(const Command& command) {
                           "tutti (the default), mpich, mpich4.1, openmpi, nccl or oneccl")(
         "output,o", po::value<std::string>()->value_name("FILE"), "the tuning file to write")(
         "thorough", "take no short cuts on many ranks or a real backend");
+  add_calibration_options(command, options);
   options.add_options()("format", po::value<std::string>()->value_name("table|json|csv"), "table by default")(
       "help,h", "print this");
   return options;
@@ -129,6 +169,11 @@ Arguments arguments_from(const po::variables_map& given) {
     throw BadInput(fmt::format("--jobs: got {}, expected 1 to 1024", arguments.jobs));
   for (const auto& [name, help] : key_options)
     if (given.count(name)) arguments.overrides.push_back(setting(name, given[name].as<std::string>()));
+  if (given.count("more")) arguments.more_subjects = given["more"].as<std::vector<std::string>>();
+  if (given.count("max-error")) arguments.max_error = given["max-error"].as<std::string>();
+  arguments.keep_hardware = given.count("keep-hardware") > 0;
+  for (const auto& [name, path] : {std::pair("library", "machine.library"), {"nodes", "nodes"}})
+    if (given.count(name)) arguments.overrides.push_back(setting(path, given[name].as<std::string>()));
   if (!given.count("set")) return arguments;
   for (const std::string& assignment : given["set"].as<std::vector<std::string>>()) {
     const std::size_t equals = assignment.find('=');
@@ -159,10 +204,16 @@ void dispatch(const std::vector<std::string>& words) {
   const po::options_description shown = options_of(command);
   po::options_description options;
   options.add(shown).add_options()("subject", po::value<std::string>());
+  po::positional_options_description positions;
+  positions.add("subject", 1);
+  if (reads_measurements(command)) {
+    options.add_options()("more", po::value<std::vector<std::string>>());
+    positions.add("more", -1);
+  }
   po::variables_map given;
   po::store(po::command_line_parser({words.begin() + 1, words.end()})
                 .options(options)
-                .positional(po::positional_options_description().add("subject", 1))
+                .positional(positions)
                 .style(po::command_line_style::default_style & ~po::command_line_style::allow_guessing)
                 .run(),
             given);

@@ -26,6 +26,8 @@ std::string heading_of(const Json& row) {
                            row.at("network_model") == "fast" ? "" : " (reference network)");
   else
     heading += fmt::format(": measured with the {} backend, {} buffers", text("backend"), text("buffers"));
+  if (row.contains("library")) heading += " with " + text("library");
+  if (!row.value("calibrated", true)) heading += ", not calibrated";
   if (row.contains("transport")) heading += fmt::format(", {} transport", text("transport"));
   heading += offload_heading(row);
   if (row.contains("tolerance")) heading += ", tolerance " + text("tolerance");

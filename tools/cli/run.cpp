@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tutti/core/base/files.hpp"
+#include "tutti/core/formats/measurements/measurements.hpp"
 #include "tutti/tools/cli/commands.hpp"
 #include "tutti/tools/cli/what_if_views.hpp"
 #include "tutti/tools/study/runner.hpp"
@@ -63,10 +64,8 @@ void save_measurements(const std::string& path, const Json& rows) {
     if (row.contains("time_us") && row.at("backend") != simulated_backend)
       measured.push_back(
           {{"machine", row.at("machine")},
-           {"library",
-            fmt::format("tutti-{}{}{}", cell_text(row.at("backend")),
-                        row.value("transport", "hybrid") == "hybrid" ? "" : "-" + row.value("transport", ""),
-                        row.at("buffers") == "heap" ? "-heap" : "")},
+           {"library", backend_library(row.value("backend", ""), row.value("transport", "hybrid"),
+                                       row.value("buffers", ""))},
            {"collective", row.at("collective")},
            {"algorithm", row.contains("chosen") ? "" : row.at("label")},
            {"nodes", 1},

@@ -61,7 +61,8 @@ void write_program(const Scenario& scenario) {
 void show(const Arguments& arguments) {
   if (arguments.subject.empty() && arguments.overrides.empty())
     throw BadInput("expected a file, or a machine's name");
-  if (show_schedule_file(arguments, false) || show_tuning_file(arguments)) return;
+  if (show_measurements(arguments) || show_schedule_file(arguments, false) || show_tuning_file(arguments))
+    return;
   const std::string file = arguments.subject.empty() ? "" : find_machine_file(arguments.subject, "");
   if (!file.empty() && is_machine_file(file)) {
     if (!arguments.overrides.empty() || arguments.program)

@@ -9,6 +9,7 @@
 #include "tutti/core/formats/choice_json.hpp"
 #include "tutti/core/formats/schedules/schedule_file.hpp"
 #include "tutti/core/formats/tuning/tuning_file.hpp"
+#include "tutti/tools/study/library_cases.hpp"
 
 namespace tutti {
 
@@ -46,7 +47,7 @@ tuning::Call call_of(const Case& c) {
 }
 
 AlgorithmChoice tuned_choice(const Case& c, Plans& plans) {
-  if (c.algorithm.name != automatic || !c.tuning) return c.algorithm;
+  if (c.algorithm.name != automatic || !c.tuning) return library_choice(c, c.algorithm);
   const tuning::Library& library = *c.tuning->library;
   AlgorithmChoice choice = library.runs(*c.tuning, call_of(c));
   try {

@@ -5,6 +5,7 @@
 #include "tutti/core/base/errors.hpp"
 #include "tutti/core/lower/lower.hpp"
 #include "tutti/core/machine/device_links.hpp"
+#include "tutti/tools/study/library_cases.hpp"
 
 namespace tutti {
 namespace {
@@ -22,6 +23,7 @@ AlgorithmChoice resolve_for(const Case& c, const AlgorithmChoice& algorithm) {
 
 Target target_of(const Case& c) {
   if (!c.machine) return {};
+  if (const auto own = library_target(c)) return *own;
   if (!c.transport || c.backend != simulated_backend) return c.machine->target_for(c.collective, c.size());
   return c.machine->software.device_protocols.target_for(*c.transport, c.collective, c.size(),
                                                          device_links(*c.machine, c.collective.ranks));

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tutti/core/formats/choice_json.hpp"
+#include "tutti/tools/study/library_cases.hpp"
 #include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/offloaded.hpp"
 
@@ -17,6 +18,8 @@ Json start_row(const Case& c) {
   row["label"] = to_string(c.algorithm);
   row["backend"] = c.backend;
   if (c.machine) row["machine"] = c.machine->name;
+  if (!library_of(c).empty()) row["library"] = library_of(c);
+  if (c.backend == simulated_backend) row["calibrated"] = missing_calibration(c).empty();
   if (c.transport) row["transport"] = transport_names[static_cast<int>(*c.transport)];
   row["ranks"] = c.collective.ranks;
   row["bytes"] = c.size().value;

@@ -7,6 +7,7 @@
 #include "tutti/tools/study/candidates.hpp"
 #include "tutti/tools/study/experiment.hpp"
 #include "tutti/tools/study/file_cases.hpp"
+#include "tutti/tools/study/library_cases.hpp"
 #include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/offloaded.hpp"
 #include "tutti/tools/study/row.hpp"
@@ -31,6 +32,10 @@ Outcome fastest(const Case& c) {
 }  // namespace
 
 Prediction predict(const Case& c, Plan& plan, NetworkModel model, Seconds limit) {
+  if (profile_of(c)) {
+    const auto [machine, payload] = priced(c, plan, *c.machine);
+    return Simulator(plan.program, machine).predict(payload, model, limit);
+  }
   if (plan.machine != c.machine) {
     plan.simulator = std::make_unique<Simulator>(plan.program, *c.machine);
     plan.machine = c.machine;
@@ -47,6 +52,7 @@ Outcome outcome_of(const Case& c, Plans& plans) {
 }
 
 void simulate_case(const Case& c, Plans& plans, Json& row) {
+  check_priceable(c);
   if (c.accuracy.allows_loss()) return simulate_lossy(c, plans, row);
   if (c.offloading.needs_stages() && (c.experiment || (c.algorithm.stored && c.algorithm.stored->traffic)))
     throw NotApplicable("offloading and overlap need one collective with data, and no experiment around it");

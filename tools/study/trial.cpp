@@ -7,6 +7,7 @@
 
 #include "tutti/core/base/hash.hpp"
 #include "tutti/core/machine/placement.hpp"
+#include "tutti/tools/study/library_cases.hpp"
 #include "tutti/tools/study/simulated.hpp"
 
 namespace tutti {
@@ -137,9 +138,12 @@ Phase Trial::plan_phase(const StepSpec& step, int first_rank, int ranks, const M
 }
 
 PhasesPrediction Trial::predict(const Machine& machine, Explanation* explanation) const {
-  if (!work_)
-    return {Simulator(leaves_.front().plan->program, machine)
-                .predict(case_.payload, case_.network_model, forever, explanation)};
+  if (!work_) {
+    const Plan& plan = *leaves_.front().plan;
+    const Priced call = priced(case_, plan, machine);
+    return {Simulator(plan.program, call.machine)
+                .predict(call.payload, case_.network_model, forever, explanation)};
+  }
   if (case_.transport) throw NotApplicable("a transport is priced only for one collective that runs alone");
   const SharedMachine shared = share_machine(case_, machine);
   return predict_phases(shared.machine, shared.ranks, *work_, background_ ? &*background_ : nullptr,

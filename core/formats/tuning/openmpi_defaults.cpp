@@ -110,15 +110,19 @@ constexpr Row rows[] = {
 
 }  // namespace
 
+int numbered_by_size(std::string_view algorithms, Bytes size) {
+  for (const std::string_view entry : split(algorithms, " "))
+    if (entry.size() == 1 || size.value < whole_number(entry.substr(2), "bytes")) return entry.front() - '0';
+  return 0;
+}
+
 int openmpi_default(const Call& call) {
   const Collective& collective = call.collective;
   const bool in_order = collective.traits().reduces && !collective.commutative;
   for (const Row& row : rows) {
     if (row.collective != collective.kind || row.in_order != in_order || collective.ranks >= row.below_ranks)
       continue;
-    for (const std::string_view entry : split(row.algorithms, " "))
-      if (entry.size() == 1 || call.payload.block_size().value < whole_number(entry.substr(2), "bytes"))
-        return entry.front() - '0';
+    return numbered_by_size(row.algorithms, call.payload.block_size());
   }
   return 0;
 }

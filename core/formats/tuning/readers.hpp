@@ -18,6 +18,8 @@ void read_oneccl(std::string_view text, File& file);
 // The libraries' own choices, as of MPICH 4.0.2 and Open MPI 4.1.4.
 Tree mpich_defaults(bool since_4_1);
 int openmpi_default(const Call& call);
+// "3<4096 6" gives algorithm 3 below 4096 bytes, and otherwise 6.
+int numbered_by_size(std::string_view algorithms, Bytes size);
 
 // An MPICH condition, and the key that covers all other cases.
 std::vector<Tree> either(std::string_view condition, std::vector<Tree> then, std::vector<Tree> otherwise);

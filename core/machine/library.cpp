@@ -1,0 +1,170 @@
+#include "tutti/core/machine/library.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tutti/core/base/names.hpp"
+
+namespace tutti {
+namespace {
+
+// Those that the size of a message picks come last, smallest first.
+std::vector<std::string_view> protocols_of(Family family) {
+  if (family == Family::nccl) return {"ll", "ll128", "simple", "nvls", "p2p_short", "p2p"};
+  if (family == Family::tutti) return {"staged", "short", "bulk"};
+  return {"short", "eager", "bulk"};
+}
+
+// The share of a call's data that is not in the cache. It rises smoothly, as caches have several levels.
+double missing(double bytes, double cache_size) {
+  const double ratio = bytes / cache_size;
+  return ratio * ratio / (1 + ratio * ratio);
+}
+
+}  // namespace
+
+Family family_of(std::string_view library) {
+  constexpr std::pair<std::string_view, Family> marks[] = {
+      {"tutti", Family::tutti},      {"nccl", Family::nccl},       {"rccl", Family::nccl},
+      {"ccl", Family::oneccl},       {"openmpi", Family::openmpi}, {"open-mpi", Family::openmpi},
+      {"open mpi", Family::openmpi}, {"hpcx", Family::openmpi},    {"mpi", Family::mpich},
+      {"mvapich", Family::mpich}};
+  const std::string name = lower_case(library);
+  if (name.starts_with("ompi")) return Family::openmpi;
+  for (const auto& [mark, family] : marks)
+    if (name.find(mark) != std::string::npos) return family;
+  return Family::tutti;
+}
+
+LibraryProfile::LibraryProfile(std::string library, std::optional<Family> stated)
+    : name(std::move(library)), family(stated.value_or(family_of(name))) {
+  for (const std::string_view protocol_name : protocols_of(family)) protocols.push_back({protocol_name});
+}
+
+double LibraryProfile::rule(std::string_view factor) const {
+  const auto found = rules.find(factor);
+  return found == rules.end() ? 1 : found->second;
+}
+
+int LibraryProfile::protocol(std::string_view protocol_name) const {
+  return static_cast<int>(std::ranges::find(protocols, protocol_name, &Protocol::name) - protocols.begin());
+}
+
+const LibraryProfile* find_profile(const Machine& machine, std::string_view library) {
+  if (!machine.libraries) return nullptr;
+  const Family family = family_of(library);
+  const std::string wanted = lower_case(library);
+  const LibraryProfile* nearest = nullptr;
+  std::ptrdiff_t longest = -1;
+  for (const LibraryProfile& profile : machine.libraries->profiles) {
+    const std::string name = lower_case(profile.name);
+    if (name == wanted) return &profile;
+    const std::ptrdiff_t common = std::ranges::mismatch(wanted, name).in1 - wanted.begin();
+    if (profile.family == family && family != Family::tutti && common > longest)
+      nearest = &profile, longest = common;
+  }
+  return nearest;
+}
+
+void for_each_figure(LibraryProfile& profile, const FigureVisitor& visit) {
+  using enum Unit;
+  visit("call_overhead", profile.call_overhead, seconds);
+  visit("operation_overhead", profile.operation_overhead, seconds);
+  visit("copy_bandwidth", profile.copy_bandwidth, bandwidth);
+  visit("reduce_bandwidth", profile.reduce_bandwidth, bandwidth);
+  visit("cache.size", profile.cache_size, bytes);
+  visit("cache.copy_slowdown", profile.copy_slowdown, factor);
+  visit("cache.reduce_slowdown", profile.reduce_slowdown, factor);
+  visit("cache.transfer_slowdown", profile.transfer_slowdown, factor);
+  visit("congestion.quiet_nodes", profile.quiet_nodes, factor);
+  visit("congestion.per_doubling", profile.congestion, factor);
+  for (Protocol& protocol : profile.protocols) {
+    const std::string prefix = "protocols." + std::string(protocol.name) + '.';
+    visit(prefix + "up_to", protocol.up_to, bytes);
+    visit(prefix + "call_overhead", protocol.call_overhead, seconds);
+    visit(prefix + "buffer_bandwidth", protocol.buffer_bandwidth, bandwidth);
+    visit(prefix + "calls_in_flight", protocol.calls_in_flight, factor);
+    for (const auto& [name, path] :
+         {std::pair("node.", &protocol.node), {"network.", &protocol.network}, {"tree.", &protocol.tree}}) {
+      visit(prefix + name + "overhead", path->overhead, seconds);
+      visit(prefix + name + "latency", path->latency, seconds);
+      visit(prefix + name + "slice", path->slice, bytes);
+      visit(prefix + name + "slice_bandwidth", path->slice_bandwidth, bandwidth);
+      visit(prefix + name + "efficiency", path->efficiency, share);
+    }
+  }
+  const auto visit_algorithm = [&](const std::string& name, AlgorithmCosts& costs) {
+    visit("algorithms." + name + ".overhead", costs.overhead, seconds);
+    visit("algorithms." + name + ".copies", costs.copies, factor);
+  };
+  visit_algorithm("any", profile.any_algorithm);
+  for (auto& [name, costs] : profile.algorithms) visit_algorithm(name, costs);
+  for (auto& [name, value] : profile.rules) visit("rules." + name, value, factor);
+}
+
+MessageCosts::MessageCosts(const LibraryProfile& profile, const Usage& usage)
+    : streams(profile.family == Family::nccl), operation_overhead(profile.operation_overhead) {
+  const int last = usage.protocol >= 0 ? usage.protocol : static_cast<int>(profile.protocols.size()) - 1;
+  const int first = usage.protocol >= 0 ? last : profile.family == Family::tutti ? 1 : 0;
+  for (int index = first; index <= last; ++index) {
+    const Protocol& protocol = profile.protocols[index];
+    tiers_[index - first] = {index == last ? no_limit : protocol.up_to,
+                             {protocol.node, usage.tree ? protocol.tree : protocol.network}};
+  }
+  const Protocol& bulk = profile.protocols[last];
+  const double miss = missing(usage.bytes, profile.cache_size);
+  const auto slowed = [&](double slowdown) { return 1 + (slowdown - 1) * miss; };
+  copy_seconds_per_byte = slowed(profile.copy_slowdown) / profile.copy_bandwidth;
+  reduce_seconds_per_byte = slowed(profile.reduce_slowdown) / profile.reduce_bandwidth;
+  const double doublings =
+      usage.nodes > profile.quiet_nodes ? std::log2(usage.nodes / profile.quiet_nodes) : 0;
+  inflation = {slowed(profile.transfer_slowdown) / bulk.node.efficiency,
+               (1 + profile.congestion * doublings) / (usage.tree ? bulk.tree : bulk.network).efficiency};
+  if (usage.rooted) calls_in_flight = std::max(bulk.calls_in_flight, 1.0);
+
+  const AlgorithmCosts& own = usage.algorithm ? *usage.algorithm : profile.any_algorithm;
+  // A stream hides the copy out of its buffers behind the next step, for all but the last share.
+  const double buffered = streams ? usage.bytes / usage.ranks : usage.bytes;
+  call_overhead = profile.call_overhead + bulk.call_overhead + buffered / bulk.buffer_bandwidth +
+                  own.overhead + own.copies * usage.bytes * copy_seconds_per_byte;
+}
+
+const PathCosts& MessageCosts::path(MessageScope scope, double bytes) const {
+  std::size_t tier = 0;
+  while (bytes > tiers_[tier].up_to) ++tier;
+  return tiers_[tier].paths[scope];
+}
+
+// A stream's proxy thread handles one slice for the network at a time.
+double MessageCosts::overhead(MessageScope scope, double bytes) const {
+  const PathCosts& costs = path(scope, bytes);
+  return costs.overhead +
+         (first_slice_blocks(scope) ? std::min(bytes, costs.slice) / costs.slice_bandwidth : 0);
+}
+
+double MessageCosts::latency(MessageScope scope, double bytes) const {
+  const PathCosts& costs = path(scope, bytes);
+  return costs.latency +
+         (first_slice_blocks(scope) ? 0 : std::min(bytes, costs.slice) / costs.slice_bandwidth);
+}
+
+Machine with_costs(Machine machine, const LibraryProfile& profile, const Usage& usage) {
+  if (profile.host_buffers) {
+    machine.node.links.clear();
+    machine.node.reduction.reset();
+    machine.node.device.copy_engines = unlimited;
+  }
+  machine.network.bandwidth = machine.network.bandwidth * profile.rails;
+  if (profile.family != Family::tutti) machine.software = {};
+  const auto costs = std::make_shared<const MessageCosts>(profile, usage);
+  machine.software.costs = costs;
+  machine.software.call_overhead = Seconds{costs->call_overhead};
+  machine.software.message_overhead = {};
+  DeviceSpec& device = machine.node.device;
+  device.launch_overhead = Seconds{costs->operation_overhead};
+  device.copy_bandwidth = BytesPerSecond{1 / costs->copy_seconds_per_byte};
+  device.reduce_bandwidth = BytesPerSecond{1 / costs->reduce_seconds_per_byte};
+  return machine;
+}
+
+}  // namespace tutti

@@ -1,0 +1,195 @@
+#include "tutti/sim/outline.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "tutti/core/machine/pooled_links.hpp"
+#include "tutti/sim/link_survey.hpp"
+#include "tutti/sim/timeline.hpp"
+
+namespace tutti {
+
+void Outline::add(MessageList& list, const Messages& messages) {
+  for (Messages& known : list)
+    if (known.scope == messages.scope && known.bytes == messages.bytes) {
+      known.issued += messages.issued;
+      known.delivered += messages.delivered;
+      return;
+    }
+  list.push_back(messages);
+}
+
+Outline::Times Outline::times(const MessageCosts& costs, const LinkScales& links) const {
+  Times times{other + copied * costs.copy_seconds_per_byte + reduced * costs.reduce_seconds_per_byte +
+              operations * costs.operation_overhead};
+  double hops = 0;
+  for (const auto& [scope, bytes, issued, delivered] : path) {
+    times.path += issued * costs.overhead(scope, bytes) + delivered * costs.latency(scope, bytes);
+    hops += delivered;
+  }
+  for (const MessageScope scope : {inside_node, between_nodes}) {
+    times.path += latency[scope] * links.latency[scope];
+    times.wire[scope] = wire[scope] * costs.inflation[scope] / links.bandwidth[scope];
+  }
+  // Queued calls follow each other down a chain, so each waits for only part of it.
+  if (hops > 1) times.path *= (1 + (hops - 1) / costs.calls_in_flight) / hops;
+  for (const Messages& sent : busiest_sender)
+    times.issue += sent.issued * costs.overhead(sent.scope, sent.bytes);
+  return times;
+}
+
+double Outline::seconds(const MessageCosts& costs, const LinkScales& links) const {
+  const Times parts = times(costs, links);
+  return costs.call_overhead + parts.path +
+         (costs.streams ? std::max({parts.issue, parts.wire[inside_node], parts.wire[between_nodes]})
+                        : parts.wire[inside_node] + parts.wire[between_nodes]);
+}
+
+namespace sim {
+namespace {
+
+using Kind = Activity::Kind;
+
+double route_latency(const Workload& workload, int index, int member) {
+  const Activity& activity = workload.graph()[index];
+  const auto [from, to] = workload.ends(index, member);
+  return workload.topology().route(from, to, [](LinkId) {}, {activity.kind == Kind::pull}) +
+         (activity.leg == Leg::whole ? 0 : workload.latency_of_other_leg(index, member));
+}
+
+// What an activity takes if its data needs no time on the wire.
+double fixed_seconds(const Workload& workload, int index, int member) {
+  const double own = workload.own_seconds(index, member);
+  return own + workload.disturbance(index, member, own) +
+         (workload.graph()[index].travels()
+              ? route_latency(workload, index, member) + workload.protocol_latency(index, member)
+              : 0);
+}
+
+// `times` is above 1 for an activity that waited for an engine, behind others of its kind.
+void count(const Workload& workload, int index, int member, double times, Outline& outline) {
+  const Activity& activity = workload.graph()[index];
+  const double bytes = workload.bytes(index, member);
+  outline.other += times * workload.disturbance(index, member, workload.own_seconds(index, member));
+  if (activity.kind == Kind::issue) {
+    Outline::add(outline.path, {workload.scope(index + 1, member), workload.bytes(index + 1, member), times});
+  } else if (activity.travels()) {
+    const MessageScope scope = workload.scope(index, member);
+    Outline::add(outline.path, {scope, bytes, 0, times});
+    outline.latency[scope] += times * route_latency(workload, index, member);
+    if (activity.carries_data() && scope == inside_node) outline.operations += times;
+  } else if (const MessageCosts& costs = *workload.costs();
+             activity.kind == Kind::copy ||
+             (activity.kind == Kind::reduce && costs.reduce_seconds_per_byte > 0)) {
+    outline.operations += times;
+    if (activity.kind == Kind::copy)
+      outline.copied += times * bytes;
+    else
+      outline.reduced += times * bytes * activity.seconds_per_byte / costs.reduce_seconds_per_byte;
+  } else {
+    outline.other += times * workload.own_seconds(index, member);
+  }
+}
+
+// Calls visit(activity, member, when it was ready) from the activity that ends last, back to the start.
+template <class End, class Visit>
+void walk_back(const Workload& workload, End end_of, Visit visit) {
+  std::pair<int, int> job{-1, 0};
+  double latest = -1;
+  const auto consider = [&](int index, int member) {
+    if (const double end = end_of(index, member); end > latest) job = {index, member}, latest = end;
+  };
+  for (int index = 0; index < workload.graph().size(); ++index)
+    for (int member = 0; member < workload.members(); ++member) consider(index, member);
+  while (job.first >= 0) {
+    const auto [index, member] = std::exchange(job, {-1, 0});
+    latest = -1;
+    for (const Edge edge : workload.graph().before(index))
+      consider(edge.activity, workload.simulated().shifted(member, workload.reduced(edge.shift)));
+    visit(index, member, std::max(latest, 0.0));
+  }
+}
+
+// The ports of the simulated ranks and of their nodes, which stand for all that repeat them.
+void add_ports(const Workload& workload, Outline& outline) {
+  const TimingGraph& graph = workload.graph();
+  const Topology& topology = workload.topology();
+  const int ranks = workload.simulated().ranks();
+  std::vector<std::array<double, 2>> of_rank(ranks);
+  std::map<int, std::pair<Rank, std::array<double, 2>>> of_node;
+  std::vector<double> issuing(ranks);
+  for (int index = 0; index < graph.size(); ++index)
+    for (int member = 0; member < workload.members(); ++member) {
+      if (graph[index].kind == Kind::issue)
+        issuing[workload.rank_of(index, member)] += workload.own_seconds(index, member);
+      if (!graph[index].carries_data()) continue;
+      const auto [from, to] = workload.ends(index, member);
+      const bool local = workload.scope(index, member) == inside_node;
+      for (const auto& [end, way] : {std::pair(from, 0), {to, 1}}) {
+        if (end >= topology.ranks()) continue;  // A switch.
+        const Rank rank = end % ranks;
+        (local ? of_rank[rank]
+               : of_node.try_emplace(topology.node_of(rank), rank, std::array<double, 2>{})
+                     .first->second.second)[way] += workload.bytes(index, member);
+      }
+    }
+  const auto load = [&](MessageScope scope, const std::array<double, 2>& bytes, double rate) {
+    outline.wire[scope] = std::max(outline.wire[scope], std::max(bytes[0], bytes[1]) / rate);
+  };
+  for (Rank rank = 0; rank < ranks; ++rank)
+    load(inside_node, of_rank[rank], pooled_within_node(topology, rank));
+  for (const auto& [node, port] : of_node)
+    load(between_nodes, port.second, pooled_between_nodes(topology, port.first));
+
+  const auto busiest = std::ranges::max_element(issuing) - issuing.begin();
+  for (int index = 0; index < graph.size(); ++index)
+    for (int member = 0; graph[index].kind == Kind::issue && member < workload.members(); ++member)
+      if (workload.rank_of(index, member) == busiest)
+        Outline::add(outline.busiest_sender,
+                     {workload.scope(index + 1, member), workload.bytes(index + 1, member), 1});
+}
+
+}  // namespace
+
+Outline outline_replay(const Workload& workload, const Timeline& timeline) {
+  Outline outline;
+  const auto end_of = [&](int index, int member) { return timeline.at(index, member).end; };
+  walk_back(workload, end_of, [&](int index, int member, double ready) {
+    const auto [start, end] = timeline.at(index, member);
+    const double times = end > start ? (end - ready) / (end - start) : 1;
+    count(workload, index, member, times, outline);
+    if (!workload.graph()[index].carries_data()) return;
+    const MessageScope scope = workload.scope(index, member);
+    outline.wire[scope] += times * std::max(end - start - fixed_seconds(workload, index, member), 0.0) /
+                           workload.costs()->inflation[scope];
+  });
+  return outline;
+}
+
+Outline outline_stream(const Workload& workload, const LinkSurvey& survey) {
+  const TimingGraph& graph = workload.graph();
+  const Timeline timeline(graph.size(), workload.members());
+  const auto end_of = [&](int index, int member) { return timeline.at(index, member).end; };
+  for (int index = 0; index < graph.size(); ++index)
+    for (int member = 0; member < workload.members(); ++member) {
+      double start = 0;
+      for (const Edge edge : graph.before(index))
+        start = std::max(
+            start, end_of(edge.activity, workload.simulated().shifted(member, workload.reduced(edge.shift))));
+      timeline.at(index, member) = {start, start + fixed_seconds(workload, index, member)};
+    }
+  Outline outline;
+  walk_back(workload, end_of,
+            [&](int index, int member, double) { count(workload, index, member, 1, outline); });
+  add_ports(workload, outline);
+  // Channels spread over a node's links and NICs, but the links between switches carry what is routed there.
+  const Topology& topology = workload.topology();
+  for (LinkId link = topology.link_of(0); link < topology.links(); ++link)
+    if (survey.bytes[link] > 0 && topology.name(link) != "nic")
+      outline.wire[between_nodes] =
+          std::max(outline.wire[between_nodes], survey.bytes[link] / topology.capacities()[link]);
+  return outline;
+}
+
+}  // namespace sim
+}  // namespace tutti
