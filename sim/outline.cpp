@@ -4,8 +4,8 @@
 #include <map>
 
 #include "tutti/core/machine/pooled_links.hpp"
-#include "tutti/sim/link_survey.hpp"
 #include "tutti/sim/timeline.hpp"
+#include "tutti/sim/workload.hpp"
 
 namespace tutti {
 
@@ -110,43 +110,73 @@ void walk_back(const Workload& workload, End end_of, Visit visit) {
   }
 }
 
-// The ports of the simulated ranks and of their nodes, which stand for all that repeat them.
-void add_ports(const Workload& workload, Outline& outline) {
+// Calls visit(from, to, scope, bytes, read) for each transfer of the simulated members.
+template <class Visit>
+void for_each_transfer(const Workload& workload, Visit visit) {
   const TimingGraph& graph = workload.graph();
-  const Topology& topology = workload.topology();
-  const int ranks = workload.simulated().ranks();
-  std::vector<std::array<double, 2>> of_rank(ranks);
-  std::map<int, std::pair<Rank, std::array<double, 2>>> of_node;
-  std::vector<double> issuing(ranks);
   for (int index = 0; index < graph.size(); ++index)
-    for (int member = 0; member < workload.members(); ++member) {
-      if (graph[index].kind == Kind::issue)
-        issuing[workload.rank_of(index, member)] += workload.own_seconds(index, member);
-      if (!graph[index].carries_data()) continue;
+    for (int member = 0; graph[index].carries_data() && member < workload.members(); ++member) {
       const auto [from, to] = workload.ends(index, member);
-      const bool local = workload.scope(index, member) == inside_node;
-      for (const auto& [end, way] : {std::pair(from, 0), {to, 1}}) {
-        if (end >= topology.ranks()) continue;  // A switch.
-        const Rank rank = end % ranks;
-        (local ? of_rank[rank]
-               : of_node.try_emplace(topology.node_of(rank), rank, std::array<double, 2>{})
-                     .first->second.second)[way] += workload.bytes(index, member);
-      }
+      visit(from, to, workload.scope(index, member), workload.bytes(index, member),
+            graph[index].kind == Kind::pull);
     }
-  const auto load = [&](MessageScope scope, const std::array<double, 2>& bytes, double rate) {
-    outline.wire[scope] = std::max(outline.wire[scope], std::max(bytes[0], bytes[1]) / rate);
-  };
-  for (Rank rank = 0; rank < ranks; ++rank)
-    load(inside_node, of_rank[rank], pooled_within_node(topology, rank));
-  for (const auto& [node, port] : of_node)
-    load(between_nodes, port.second, pooled_between_nodes(topology, port.first));
+}
 
+void raise_to(double& seconds, double other) { seconds = std::max(seconds, other); }
+
+// Channels spread over a node's links and NICs, but the links between switches carry what is routed there.
+void add_routed_loads(const Workload& workload, Outline& outline) {
+  const Topology& topology = workload.topology();
+  std::vector<std::array<double, scopes>> carried(topology.links());
+  for_each_transfer(workload, [&](Rank from, Rank to, MessageScope scope, double bytes, bool read) {
+    topology.route(from, to, [&](LinkId link) { carried[workload.stand_in(link)][scope] += bytes; }, {read});
+  });
+  for (LinkId link = 0; link < topology.links(); ++link)
+    for (const MessageScope scope : {inside_node, between_nodes})
+      if (carried[link][scope] > 0 &&
+          (!workload.costs()->spreads || (link >= topology.link_of(0) && topology.name(link) != "nic")))
+        raise_to(outline.wire[scope], carried[link][scope] / topology.capacities()[link]);
+}
+
+// What leaves and enters each simulated rank and node, which stand for all that repeat them.
+void add_pooled_loads(const Workload& workload, Outline& outline) {
+  struct Port {
+    Rank rank;
+    double bytes[2];
+  };
+  const Topology& topology = workload.topology();
+  std::map<int, Port> ports[scopes];
+  for_each_transfer(workload, [&](Rank from, Rank to, MessageScope scope, double bytes, bool) {
+    for (const auto& [end, way] : {std::pair(from, 0), {to, 1}}) {
+      if (end >= topology.ranks()) continue;  // A switch.
+      const Rank rank = end % workload.simulated().ranks();
+      Port& port = ports[scope][scope == inside_node ? rank : topology.node_of(rank)];
+      port.rank = rank, port.bytes[way] += bytes;
+    }
+  });
+  for (const MessageScope scope : {inside_node, between_nodes})
+    for (const auto& [owner, port] : ports[scope])
+      raise_to(outline.wire[scope],
+               std::max(port.bytes[0], port.bytes[1]) /
+                   (scope == inside_node ? pooled_within_node : pooled_between_nodes)(topology, port.rank));
+}
+
+void add_busiest_sender(const Workload& workload, Outline& outline) {
+  const auto for_each_issue = [&](auto visit) {
+    for (int index = 0; index < workload.graph().size(); ++index)
+      for (int member = 0; workload.graph()[index].kind == Kind::issue && member < workload.members();
+           ++member)
+        visit(workload.rank_of(index, member), index, member);
+  };
+  std::vector<double> issuing(workload.simulated().ranks());
+  for_each_issue(
+      [&](Rank rank, int index, int member) { issuing[rank] += workload.own_seconds(index, member); });
   const auto busiest = std::ranges::max_element(issuing) - issuing.begin();
-  for (int index = 0; index < graph.size(); ++index)
-    for (int member = 0; graph[index].kind == Kind::issue && member < workload.members(); ++member)
-      if (workload.rank_of(index, member) == busiest)
-        Outline::add(outline.busiest_sender,
-                     {workload.scope(index + 1, member), workload.bytes(index + 1, member), 1});
+  for_each_issue([&](Rank rank, int index, int member) {
+    if (rank == busiest)
+      Outline::add(outline.busiest_sender,
+                   {workload.scope(index + 1, member), workload.bytes(index + 1, member), 1});
+  });
 }
 
 }  // namespace
@@ -166,7 +196,7 @@ Outline outline_replay(const Workload& workload, const Timeline& timeline) {
   return outline;
 }
 
-Outline outline_stream(const Workload& workload, const LinkSurvey& survey) {
+Outline outline_stream(const Workload& workload) {
   const TimingGraph& graph = workload.graph();
   const Timeline timeline(graph.size(), workload.members());
   const auto end_of = [&](int index, int member) { return timeline.at(index, member).end; };
@@ -181,13 +211,9 @@ Outline outline_stream(const Workload& workload, const LinkSurvey& survey) {
   Outline outline;
   walk_back(workload, end_of,
             [&](int index, int member, double) { count(workload, index, member, 1, outline); });
-  add_ports(workload, outline);
-  // Channels spread over a node's links and NICs, but the links between switches carry what is routed there.
-  const Topology& topology = workload.topology();
-  for (LinkId link = topology.link_of(0); link < topology.links(); ++link)
-    if (survey.bytes[link] > 0 && topology.name(link) != "nic")
-      outline.wire[between_nodes] =
-          std::max(outline.wire[between_nodes], survey.bytes[link] / topology.capacities()[link]);
+  add_routed_loads(workload, outline);
+  if (workload.costs()->spreads) add_pooled_loads(workload, outline);
+  add_busiest_sender(workload, outline);
   return outline;
 }
 

@@ -44,12 +44,11 @@ namespace sim {
 
 class Timeline;
 class Workload;
-struct LinkSurvey;
 
 Outline outline_replay(const Workload& workload, const Timeline& timeline);
 // Simulates a workload whose messages are cut so fine that all steps work at once. Its first slice takes the
 // longest path, and the rest follows at the pace of the busiest port or sender.
-Outline outline_stream(const Workload& workload, const LinkSurvey& survey);
+Outline outline_stream(const Workload& workload);
 
 }  // namespace sim
 }  // namespace tutti

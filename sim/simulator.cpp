@@ -17,9 +17,9 @@ using namespace sim;
 
 namespace {
 
-Prediction predict_stream(const Workload& workload, const LinkSurvey& survey) {
+Prediction predict_stream(const Workload& workload) {
   const MessageCosts& costs = *workload.costs();
-  const Outline outline = outline_stream(workload, survey);
+  const Outline outline = outline_stream(workload);
   const Outline::Times parts = outline.times(costs);
   const std::pair<double, const char*> causes[] = {{costs.call_overhead + parts.issue, "overhead"},
                                                    {parts.path, "latency"},
@@ -66,12 +66,12 @@ Prediction Simulator::predict(Payload payload, NetworkModel model, Seconds limit
   const bool may_fold = model == NetworkModel::fast && !(explanation && explanation->wants_spans);
   const Workload workload(program.layout, graph, machine, topology, payload, may_fold);
   check_size(workload, explanation);
-  const LinkSurvey survey(workload);
   if (workload.costs() && workload.costs()->streams) {
     if (explanation || model != NetworkModel::fast)
       throw NotApplicable("a library that streams has no single flows to explain, trace or hand to SimGrid");
-    return predict_stream(workload, survey);
+    return predict_stream(workload);
   }
+  const LinkSurvey survey(workload);
   std::optional<Timeline> timeline;
   if (explanation) timeline.emplace(graph.size(), workload.members());
   const double time =
@@ -88,11 +88,11 @@ Seconds Simulator::predict(Payload payload, Outline& outline) const {
   if (!has_work(program.layout.collective, payload)) return machine.software.call_overhead;
   const Workload workload(program.layout, graph, machine, topology, payload, true);
   check_size(workload, nullptr);
-  const LinkSurvey survey(workload);
   if (workload.costs()->streams) {
-    outline = outline_stream(workload, survey);
+    outline = outline_stream(workload);
     return Seconds{outline.seconds(*workload.costs())};
   }
+  const LinkSurvey survey(workload);
   const Timeline timeline(graph.size(), workload.members());
   const double time = run(workload, survey, NetworkModel::fast, never, &timeline);
   outline = outline_replay(workload, timeline);

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "tutti/core/machine/library.hpp"
 #include "tutti/core/program/wiring.hpp"
 
 namespace tutti::sim {
@@ -118,10 +119,12 @@ class GraphBuilder {
         std::vector<Edge> parts;
         for (const Place& source : rank.sources_of(operation))
           if (source.rank != self) parts.push_back(add(transfer(operation, source)));
+        const bool in_pairs = machine_.software.costs && machine_.software.costs->reduces_pairs;
+        const std::uint32_t passes = in_pairs ? 3 * (operation.source_count - 1) : operation.source_count + 1;
         then_if_costly({.kind = Kind::reduce,
                         .range = operation.target.range,
                         .seconds = device.launch_overhead.value,
-                        .seconds_per_byte = (operation.source_count + 1) / device.reduce_bandwidth.value});
+                        .seconds_per_byte = passes / device.reduce_bandwidth.value});
         frontier_.insert(frontier_.end(), parts.begin(), parts.end());
       }
     }

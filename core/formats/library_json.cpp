@@ -13,18 +13,20 @@ namespace tutti {
 namespace {
 
 using Figures = std::map<std::string, std::pair<double*, Unit>>;
-constexpr std::string_view settings[] = {"source", "family", "host_buffers", "rails", "calibration"};
+constexpr std::string_view settings[] = {"source", "family",           "host_buffers",
+                                         "rails",  "adaptive_routing", "calibration"};
 
-double read_figure(const JsonInput& value, Unit unit) {
+double read_figure(const JsonInput& value, Unit unit, bool may_be_empty) {
   switch (unit) {
     case Unit::seconds:
       return value.seconds().value;
     case Unit::bytes:
+      if (value.bytes().value == 0 && !may_be_empty) value.expected("a size above 0");
       return static_cast<double>(value.bytes().value);
     case Unit::bandwidth:
       return value.bandwidth().value;
     case Unit::share:
-      return value.number(1e-6, 1);
+      return value.number(1e-9, 1);
     default:
       return value.number(0, 1e9);
   }
@@ -44,7 +46,7 @@ void read_figures(const JsonInput& object, const std::string& prefix, const Figu
     if (prefix.empty() && index < std::size(settings)) continue;
     const std::string path = prefix + std::string(keys[index]);
     if (const auto figure = figures.find(path); figure != figures.end())
-      *figure->second.first = read_figure(value, figure->second.second);
+      *figure->second.first = read_figure(value, figure->second.second, path.ends_with("up_to"));
     else
       read_figures(value, path + '.', figures);
   }
@@ -79,6 +81,7 @@ LibraryProfile read_profile(const std::string& name, const JsonInput& input) {
         stated->located([text = stated->text()] { return choose("family", text, family_names); }));
   LibraryProfile profile(name, family);
   input.read("host_buffers", profile.host_buffers);
+  input.read("adaptive_routing", profile.adaptive_routing);
   input.read("rails", profile.rails, 1, 256);
   if (const auto record = input.find("calibration")) profile.calibration = read_calibration(*record);
   if (const auto algorithms = input.find("algorithms")) add_algorithms(*algorithms, profile);
@@ -88,8 +91,7 @@ LibraryProfile read_profile(const std::string& name, const JsonInput& input) {
     figures[path] = {&figure, unit};
   });
   read_figures(input, "", figures);
-  if (profile.cache_size == 0 || profile.quiet_nodes < 1)
-    input.fail("expected a cache size above 0, and at least 1 quiet node");
+  if (profile.quiet_nodes < 1) input.fail("expected at least 1 quiet node");
   return profile;
 }
 
@@ -122,7 +124,7 @@ std::string figure_text(double figure, Unit unit) {
     case Unit::seconds:
       return digits(figure * 1e6) + "us";
     case Unit::bytes:
-      return figure < 1 << 10   ? fmt::format("{:.0f}B", figure)
+      return figure < 1 << 10   ? fmt::format("{:.0f}B", std::ceil(figure))
              : figure < 1 << 20 ? digits(figure / (1 << 10)) + "KiB"
                                 : digits(figure / (1 << 20)) + "MiB";
     case Unit::bandwidth:

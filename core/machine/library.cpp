@@ -21,6 +21,16 @@ double missing(double bytes, double cache_size) {
   return ratio * ratio / (1 + ratio * ratio);
 }
 
+// glibc hands larger blocks back to the kernel, so their pages fault in every call.
+constexpr double kept_by_malloc = 384 << 10;
+
+double first_slice(const PathCosts& costs, double bytes) {
+  if (bytes > costs.slice)
+    bytes = costs.slice_growth > 0 ? costs.slice * std::pow(bytes / costs.slice, costs.slice_growth)
+                                   : costs.slice;
+  return bytes / costs.slice_bandwidth;
+}
+
 }  // namespace
 
 Family family_of(std::string_view library) {
@@ -90,12 +100,15 @@ void for_each_figure(LibraryProfile& profile, const FigureVisitor& visit) {
       visit(prefix + name + "latency", path->latency, seconds);
       visit(prefix + name + "slice", path->slice, bytes);
       visit(prefix + name + "slice_bandwidth", path->slice_bandwidth, bandwidth);
+      visit(prefix + name + "slice_growth", path->slice_growth, share);
       visit(prefix + name + "efficiency", path->efficiency, share);
     }
   }
   const auto visit_algorithm = [&](const std::string& name, AlgorithmCosts& costs) {
     visit("algorithms." + name + ".overhead", costs.overhead, seconds);
     visit("algorithms." + name + ".copies", costs.copies, factor);
+    visit("algorithms." + name + ".fresh_copies", costs.fresh_copies, factor);
+    visit("algorithms." + name + ".packing", costs.packing, factor);
   };
   visit_algorithm("any", profile.any_algorithm);
   for (auto& [name, costs] : profile.algorithms) visit_algorithm(name, costs);
@@ -103,7 +116,10 @@ void for_each_figure(LibraryProfile& profile, const FigureVisitor& visit) {
 }
 
 MessageCosts::MessageCosts(const LibraryProfile& profile, const Usage& usage)
-    : streams(profile.family == Family::nccl), operation_overhead(profile.operation_overhead) {
+    : streams(profile.family == Family::nccl || (profile.family == Family::oneccl && !profile.host_buffers)),
+      spreads(profile.family == Family::nccl),
+      reduces_pairs(profile.family != Family::tutti),
+      operation_overhead(profile.operation_overhead) {
   const int last = usage.protocol >= 0 ? usage.protocol : static_cast<int>(profile.protocols.size()) - 1;
   const int first = usage.protocol >= 0 ? last : profile.family == Family::tutti ? 1 : 0;
   for (int index = first; index <= last; ++index) {
@@ -126,7 +142,10 @@ MessageCosts::MessageCosts(const LibraryProfile& profile, const Usage& usage)
   // A stream hides the copy out of its buffers behind the next step, for all but the last share.
   const double buffered = streams ? usage.bytes / usage.ranks : usage.bytes;
   call_overhead = profile.call_overhead + bulk.call_overhead + buffered / bulk.buffer_bandwidth +
-                  own.overhead + own.copies * usage.bytes * copy_seconds_per_byte;
+                  own.overhead + own.copies * usage.bytes * copy_seconds_per_byte +
+                  own.fresh_copies * usage.bytes * missing(usage.bytes, kept_by_malloc) *
+                      profile.copy_slowdown / profile.copy_bandwidth;
+  packing_seconds_per_byte_ = own.packing * copy_seconds_per_byte;
 }
 
 const PathCosts& MessageCosts::path(MessageScope scope, double bytes) const {
@@ -138,14 +157,13 @@ const PathCosts& MessageCosts::path(MessageScope scope, double bytes) const {
 // A stream's proxy thread handles one slice for the network at a time.
 double MessageCosts::overhead(MessageScope scope, double bytes) const {
   const PathCosts& costs = path(scope, bytes);
-  return costs.overhead +
-         (first_slice_blocks(scope) ? std::min(bytes, costs.slice) / costs.slice_bandwidth : 0);
+  return costs.overhead + bytes * packing_seconds_per_byte_ +
+         (first_slice_blocks(scope) ? first_slice(costs, bytes) : 0);
 }
 
 double MessageCosts::latency(MessageScope scope, double bytes) const {
   const PathCosts& costs = path(scope, bytes);
-  return costs.latency +
-         (first_slice_blocks(scope) ? 0 : std::min(bytes, costs.slice) / costs.slice_bandwidth);
+  return costs.latency + (first_slice_blocks(scope) ? 0 : first_slice(costs, bytes));
 }
 
 Machine with_costs(Machine machine, const LibraryProfile& profile, const Usage& usage) {
@@ -154,6 +172,8 @@ Machine with_costs(Machine machine, const LibraryProfile& profile, const Usage& 
     machine.node.reduction.reset();
     machine.node.device.copy_engines = unlimited;
   }
+  if (profile.adaptive_routing && machine.network.kind <= NetworkKind::dragonfly)
+    machine.network = {machine.network.bandwidth, machine.network.latency};
   machine.network.bandwidth = machine.network.bandwidth * profile.rails;
   if (profile.family != Family::tutti) machine.software = {};
   const auto costs = std::make_shared<const MessageCosts>(profile, usage);
@@ -162,8 +182,11 @@ Machine with_costs(Machine machine, const LibraryProfile& profile, const Usage& 
   machine.software.message_overhead = {};
   DeviceSpec& device = machine.node.device;
   device.launch_overhead = Seconds{costs->operation_overhead};
-  device.copy_bandwidth = BytesPerSecond{1 / costs->copy_seconds_per_byte};
-  device.reduce_bandwidth = BytesPerSecond{1 / costs->reduce_seconds_per_byte};
+  // A stream copies and reduces as its data passes.
+  device.copy_bandwidth =
+      costs->streams ? unlimited_bandwidth : BytesPerSecond{1 / costs->copy_seconds_per_byte};
+  device.reduce_bandwidth =
+      costs->streams ? unlimited_bandwidth : BytesPerSecond{1 / costs->reduce_seconds_per_byte};
   return machine;
 }
 

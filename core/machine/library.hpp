@@ -31,7 +31,8 @@ struct PathCosts {
   double latency = 0;
   // So much of it passes through one channel or bounce buffer before the rest can overlap.
   double slice = no_limit, slice_bandwidth = no_limit;
-  double efficiency = 1;  // The share of the links' bandwidth that carries data.
+  double slice_growth = 0;  // Past that, a slice grows with this power of the message's size.
+  double efficiency = 1;    // The share of the links' bandwidth that carries data.
 };
 
 struct Protocol {
@@ -46,7 +47,9 @@ struct Protocol {
 // What a library's code for one algorithm does besides the schedule.
 struct AlgorithmCosts {
   double overhead = 0;
-  double copies = 0;  // Of the whole buffer.
+  double copies = 0;        // Of the whole buffer.
+  double fresh_copies = 0;  // Likewise, to memory that it has just allocated, which no cache holds.
+  double packing = 0;       // Copies of each message, by its sender.
 };
 
 // The record of a fit.
@@ -60,8 +63,9 @@ struct LibraryProfile {
 
   std::string name;
   Family family;
-  bool host_buffers = false;  // Its data never touches the devices' links.
-  int rails = 1;              // The NICs that one rank's message is striped over.
+  bool host_buffers = false;      // Its data never touches the devices' links.
+  int rails = 1;                  // The NICs that one rank's message is striped over.
+  bool adaptive_routing = false;  // Its messages avoid each other between the switches.
   std::optional<Calibration> calibration;
 
   double call_overhead = 0, operation_overhead = 0;
@@ -109,7 +113,9 @@ struct MessageCosts {
   double overhead(MessageScope scope, double bytes) const;
   double latency(MessageScope scope, double bytes) const;
 
-  bool streams;  // Small slices flow through every step at once, over all the links of a node.
+  bool streams;        // Small slices flow through every step at once.
+  bool spreads;        // Over all the links and NICs of a node.
+  bool reduces_pairs;  // Rather than all operands in one pass.
   double call_overhead, operation_overhead, calls_in_flight = 1;
   double copy_seconds_per_byte, reduce_seconds_per_byte;
   std::array<double, scopes> inflation{};  // Bytes on the wire for each of data.
@@ -120,9 +126,10 @@ struct MessageCosts {
     std::array<PathCosts, scopes> paths;
   };
   const PathCosts& path(MessageScope scope, double bytes) const;
-  bool first_slice_blocks(MessageScope scope) const { return streams && scope == between_nodes; }
+  bool first_slice_blocks(MessageScope scope) const { return spreads && scope == between_nodes; }
 
   std::array<Tier, 3> tiers_;
+  double packing_seconds_per_byte_;
 };
 
 // The links that the library's data takes, with its costs in place of Tutti's.

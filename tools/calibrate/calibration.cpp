@@ -23,9 +23,11 @@ LibraryProfile blank_profile(const Machine& machine, std::span<const Measurement
   const LibraryProfile* known = find_profile(machine, name);
   if (known && lower_case(known->name) != lower_case(name)) known = nullptr;
   LibraryProfile blank(known ? known->name : name, known ? std::optional(known->family) : std::nullopt);
-  if (known)
-    blank.host_buffers = known->host_buffers, blank.rails = known->rails,
-    blank.quiet_nodes = known->quiet_nodes;
+  if (known) {
+    blank.host_buffers = known->host_buffers, blank.rails = known->rails;
+    blank.adaptive_routing = known->adaptive_routing, blank.quiet_nodes = known->quiet_nodes;
+  }
+  add_known_algorithms(blank);
   Calibration& record = blank.calibration.emplace(Calibration{static_cast<int>(rows.size())});
   for (const Measurement& row : rows) {
     const Case c = case_of(row, machine);

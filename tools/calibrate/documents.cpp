@@ -53,6 +53,7 @@ Json profile_json(const LibraryFit& fit, const Json& earlier) {
   if (earlier.contains("source")) json["source"] = earlier["source"];
   json["family"] = family_names[static_cast<int>(profile.family)];
   if (profile.host_buffers) json["host_buffers"] = true;
+  if (profile.adaptive_routing) json["adaptive_routing"] = true;
   if (profile.rails > 1) json["rails"] = profile.rails;
   Json& record = json["calibration"] = {{"rows", profile.calibration->rows},
                                         {"most_nodes", profile.calibration->most_nodes},

@@ -82,10 +82,7 @@ class Fit {
   void set(int figure, double shift) {
     const Prior& prior = priors_.figures[figure];
     state_.shifts[figure] = shift;
-    *targets_[figure] =
-        is_frozen(figure)
-            ? 1
-            : std::clamp(prior.typical * std::exp(std::clamp(shift, -25.0, 25.0)), prior.least, prior.most);
+    *targets_[figure] = is_frozen(figure) ? 1 : prior.shifted(shift);
   }
   bool is_frozen(int figure) const { return std::ranges::count(frozen_, figure) > 0; }
   double expected(int figure) const { return leaders_[figure] < 0 ? 0 : state_.shifts[leaders_[figure]]; }
@@ -249,7 +246,7 @@ class Fit {
       const Prior& prior = priors_.figures[figure];
       if (!is_hardware(prior)) continue;
       const State before = state_;
-      const bool is_bounded = prior.least > 0 || prior.most != no_limit;
+      const bool is_bounded = prior.bound != Prior::Bound::none;
       if (!is_bounded && !touched_[figure].empty()) continue;
       frozen_.push_back(figure);
       set(figure, 0);
@@ -271,8 +268,11 @@ class Fit {
       Estimate estimate{prior.path, figures_.at(prior.path).second, *targets_[figure]};
       if (const auto at = std::ranges::find(free_, figure); at != free_.end()) {
         estimate.used = true;
-        estimate.deviation = std::sqrt(jacobian_[(at - free_.begin()) * (m + 1)]);
-        estimate.determined = estimate.deviation < std::min(0.6 * prior.deviation, std::log(2.0));
+        const double deviation = std::sqrt(jacobian_[(at - free_.begin()) * (m + 1)]),
+                     shift = state_.shifts[figure];
+        estimate.deviation =
+            std::log(prior.shifted(shift + deviation) / prior.shifted(shift - deviation)) / 2;
+        estimate.determined = deviation < 0.7 * prior.deviation && estimate.deviation < std::log(2.0);
       }
       all.push_back(estimate);
     }

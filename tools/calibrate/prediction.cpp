@@ -54,6 +54,9 @@ Case case_of(const Measurement& row, const Machine& machine) {
 
     Case c{.machine = own, .backend = std::string(simulated_backend), .collective = row.collective};
     c.transport = row.transport ? row.transport : transport_in(row.library);
+    // MPI's broadcast has only one buffer.
+    if (const Family family = family_of(row.library); family == Family::openmpi || family == Family::mpich)
+      c.collective.in_place = c.collective.in_place || c.collective.kind == CollectiveKind::broadcast;
     c.payload = payload_for(c.collective, row.size, row.type);
     // A benchmark may give some ranks no element at all.
     if (row.size.value > 0) c.payload.count = std::max(c.payload.count, Elements{1});

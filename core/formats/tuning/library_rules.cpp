@@ -177,8 +177,8 @@ std::string costs_key(CollectiveKind collective, const AlgorithmChoice& resolved
 
 std::vector<std::string> rule_factors(Family family) {
   if (family == Family::nccl)
-    return {"ll128_latency", "simple_latency", "ll_bandwidth",
-            "tree_latency",  "tree_bandwidth", "nvls_latency"};
+    return {"ll128_latency",  "simple_latency", "ll_bandwidth", "tree_latency",
+            "tree_bandwidth", "posting",        "nvls_latency"};
   if (family == Family::mpich) return {"short_allreduce"};
   return {};
 }

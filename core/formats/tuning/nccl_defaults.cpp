@@ -41,7 +41,7 @@ class Model {
     const bool rooted = traits_of(kind_).rooted();
     const int laps = kind_ == CollectiveKind::allreduce ? 2 : 1;
     const double steps = rooted ? ranks_ : laps * (ranks_ - 1), crossings = laps * (nodes_ - 1);
-    const double posting = nodes_ == 1 ? 0 : protocol == simple ? 3 : 1;
+    const double posting = nodes_ == 1 ? 0 : (protocol == simple ? 3 : 1) * profile_.rule("posting");
     const double crossing = (ranks_ == nodes_ ? of_tree : of_ring).network[protocol];
     double latency =
         of_ring.base[protocol] +
@@ -58,7 +58,11 @@ class Model {
     const double latency =
         of_tree.base[protocol] + 2 * ((1.0 * ranks_ / nodes_ - 1) * of_tree.nvlink[protocol] +
                                       std::floor(std::log2(nodes_)) * of_tree.network[protocol]);
-    double bus = bus_ * (nodes_ > 2 && !hopper_ ? 17.8 / 24 : 0.92);
+    // Its limits for one channel, over the 24 GB/s of a NIC. Between two nodes a tree may exceed the NICs'
+    // rate.
+    double bus = bus_ * (nodes_ == 2              ? (hopper_ ? 41.4 : 23.6) / 24
+                         : nodes_ > 2 && !hopper_ ? 17.8 / 24
+                                                  : 0.92);
     if (protocol == ll) bus = std::min(bus / 3.8, ll_limit());
     if (protocol == ll128) bus *= nodes_ == 1 ? 7.0 / 9 : 120.0 / 128;
     const auto doublings = static_cast<std::size_t>(std::log2(std::max(bytes_ / 64, 1.0)));
@@ -67,7 +71,8 @@ class Model {
   }
 
   double in_switch() const {
-    const double bus = 2 * bus_ * 0.85 * 15 / 16;
+    // It has a channel for each GPU, and counts all but one.
+    const double bus = 2 * 0.85 * (ranks_ - 1) * std::min(bus_ / ranks_, 60.0);
     return 25 * profile_.rule("nvls_latency") + bytes_ / (1000 * bus * ranks_ / (2 * (ranks_ - 1)));
   }
 
