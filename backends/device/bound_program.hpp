@@ -42,6 +42,19 @@ struct Event {
   friend auto operator<=>(const Event&, const Event&) = default;
 };
 
+// A message to or from another node. The runtime carries it, so a device never sees one.
+struct Transfer {
+  struct Run {
+    Region region;
+    Bytes offset, size;
+  };
+
+  Rank peer;  // Among all the communicator's ranks.
+  bool sends, signal;
+  std::int64_t round;
+  std::vector<Run> runs;  // Of this rank's memory.
+};
+
 // Who waits for a command. Each value may include those before it.
 enum class Audience : std::uint8_t { nobody, self, leaving_peers, peers };
 
@@ -61,6 +74,9 @@ struct Command {
   int event = -1;      // If it has an audience.
   bool opens = false;  // Fills the outbox before the call's header goes out. It has no events.
   Seconds duration;
+  std::int64_t round = 0;
+  std::vector<int> after_transfers;
+  int starts_transfer = -1;
 };
 
 // One rank's part of a Program, with its count filled in. Commands may run in any order that their events
@@ -75,7 +91,11 @@ struct BoundProgram {
   std::vector<Event> exit;  // The rank leaves once these have happened and all its commands are done.
   int most_events = 0;      // On any rank.
   Bytes workspace;
-  std::array<bool, region_count> visited{};  // Whether peers touch each of this rank's regions.
+  // Across nodes, all the ranks above are numbered within this one.
+  int all_ranks = 1;
+  std::vector<Transfer> transfers;
+  std::vector<std::int64_t> transfer_rounds;  // Those in which any rank of the node has one.
+  std::array<bool, region_count> visited{};   // Whether peers touch each of this rank's regions.
 };
 
 }  // namespace tutti

@@ -1,7 +1,10 @@
 #include "tutti/backends/runtime/bind.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <optional>
 
+#include "tutti/backends/runtime/crossings.hpp"
 #include "tutti/backends/runtime/system.hpp"
 #include "tutti/core/lower/headers.hpp"
 #include "tutti/core/program/wiring.hpp"
@@ -50,7 +53,8 @@ class Landings {
 };
 
 // Which operations become events. A message that only reports one operation of its own rank is that
-// operation's event, so telling many peers costs no more than telling one.
+// operation's event, so telling many peers costs no more than telling one. Across nodes it is not, as a
+// transfer ends later than the command that starts it.
 class Events {
  public:
   static constexpr int in_header = -1;
@@ -61,9 +65,9 @@ class Events {
     int event = -1;
   };
 
-  explicit Events(const Program& program)
+  Events(const Program& program, bool one_node)
       : program_(program), grid_(program.layout.grid), wiring_(program), roles_(grid_.classes()) {
-    for (int index = 0; index < grid_.classes(); ++index) find_stand_ins(index);
+    for (int index = 0; index < grid_.classes(); ++index) find_stand_ins(index, one_node);
     for (int index = 0; index < grid_.classes(); ++index) find_audiences(index);
     for (std::vector<Role>& roles : roles_) {
       int events = 0;
@@ -75,6 +79,7 @@ class Events {
 
   const Role& role(int rank_class, int operation) const { return roles_[rank_class][operation]; }
   int most() const { return most_; }
+  const Wiring& wiring() const { return wiring_; }
 
   std::vector<Event> awaited_by(Rank rank, std::span<const Trigger> triggers) const {
     std::vector<Event> events;
@@ -90,14 +95,14 @@ class Events {
   }
 
  private:
-  void find_stand_ins(int index) {
+  void find_stand_ins(int index, bool one_node) {
     const RankProgram& rank = program_.classes[index];
     const std::vector<bool> opening = find_opening(program_, index);
     for (int o = 0; o < std::ssize(rank.operations); ++o) {
       const Operation& operation = rank.operations[o];
       Role role{.opens = opening[o], .stand_in = opening[o] ? in_header : o};
-      if (!role.opens && operation.source_count == 0 && operation.kind != OperationKind::compute &&
-          operation.trigger_count == 1) {
+      if (one_node && !role.opens && operation.source_count == 0 &&
+          operation.kind != OperationKind::compute && operation.trigger_count == 1) {
         const Producer& cause = wiring_.producer(index, rank.triggers_of(operation)[0].counter);
         if (cause.rank == grid_.rank_of(index)) role.stand_in = roles_[index][cause.operation].stand_in;
       }
@@ -137,23 +142,32 @@ class Binder {
         class_(grid_.class_of(binding.rank)),
         own_(program.classes[class_]),
         landings_(program, binding.payload),
-        events_(program) {}
+        events_(program, binding.ranks_per_node >= grid_.ranks()) {
+    if (binding.ranks_per_node < grid_.ranks())
+      crossings_.emplace(program, events_.wiring(), binding.rank, binding.ranks_per_node);
+  }
 
   BoundProgram bind() const {
     BoundProgram bound{.rank = binding_.rank,
                        .ranks = grid_.ranks(),
                        .type = binding_.payload.type,
                        .op = binding_.op,
-                       .exit = events_.awaited_by(binding_.rank, own_.exit),
+                       .exit = waiting_for(own_.exit).after,
                        .most_events = events_.most(),
                        .workspace = program_.outboxes ? landings_.scratch(class_) : landings_.ends()[class_],
+                       .all_ranks = grid_.ranks(),
                        .visited = visited_regions()};
+    if (crossings_) add_transfers(bound);
     for (int o = 0; o < std::ssize(own_.operations); ++o) {
       const Events::Role& role = events_.role(class_, o);
-      if (role.stand_in == o || (role.opens && own_.operations[o].source_count > 0))
+      if (crossings_ && crossings_->started_by(o) >= 0)
+        bound.commands.push_back(start_of_transfer(o));
+      else if (role.stand_in == o || (role.opens && own_.operations[o].source_count > 0))
         bound.commands.push_back(command_for(own_.operations[o], role));
     }
+    if (crossings_) append_end_of_transfers(bound);
     if (binding_.op == ReduceOp::avg) append_division(bound);
+    if (crossings_) crossings_->confine(bound);
     return bound;
   }
 
@@ -216,12 +230,44 @@ class Binder {
     return pieces;
   }
 
+  Command waiting_for(std::span<const Trigger> triggers) const {
+    Command command;
+    command.after = events_.awaited_by(
+        binding_.rank, crossings_ ? crossings_->sort_out(triggers, command.after_transfers) : triggers);
+    return command;
+  }
+
+  void add_transfers(BoundProgram& bound) const {
+    for (const auto& [transfer, range] : crossings_->all()) {
+      std::vector<Transfer::Run>& runs = bound.transfers.emplace_back(transfer).runs;
+      for (const Piece& piece : pieces_of({grid_.rank_of(class_), range}, {}))
+        runs.push_back({piece.target.region, piece.target.offset, bytes(piece.count)});
+    }
+    bound.transfer_rounds = crossings_->rounds();
+    for (const int signal : crossings_->incoming_signals())
+      bound.commands.push_back({.starts_transfer = signal});
+  }
+
+  Command start_of_transfer(int operation) const {
+    Command command = waiting_for(own_.triggers_of(own_.operations[operation]));
+    command.round = own_.operations[operation].round;
+    command.starts_transfer = crossings_->started_by(operation);
+    return command;
+  }
+
+  static void append_end_of_transfers(BoundProgram& bound) {
+    std::vector<int>& all = bound.commands.emplace_back().after_transfers;
+    all.resize(bound.transfers.size());
+    std::iota(all.begin(), all.end(), 0);
+  }
+
   Command command_for(const Operation& operation, const Events::Role& role) const {
-    Command command{.after = events_.awaited_by(binding_.rank, own_.triggers_of(operation)),
-                    .audience = role.audience,
-                    .event = role.event,
-                    .opens = role.opens,
-                    .duration = operation.duration};
+    Command command = waiting_for(own_.triggers_of(operation));
+    command.audience = role.audience;
+    command.event = role.event;
+    command.opens = role.opens;
+    command.duration = operation.duration;
+    command.round = operation.round;
     if (operation.kind == OperationKind::compute) command.kind = CommandKind::compute;
     if (operation.source_count == 0) return command;
     command.kind = operation.source_count == 1 ? CommandKind::copy : CommandKind::reduce;
@@ -257,6 +303,7 @@ class Binder {
   const RankProgram& own_;
   Landings landings_;
   Events events_;
+  std::optional<Crossings> crossings_;
 };
 
 }  // namespace

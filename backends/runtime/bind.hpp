@@ -14,6 +14,7 @@ struct Binding {
   ReduceOp op;
   // From one block of the input or output to the next. It exceeds the count in a slice of a larger call.
   Elements stride;
+  int ranks_per_node = max_ranks;
 };
 
 // The one interpreter of Programs: every backend runs what it returns.

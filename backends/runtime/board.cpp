@@ -8,6 +8,8 @@
 #include <climits>
 #include <thread>
 
+#include "tutti/backends/runtime/network.hpp"
+
 namespace tutti {
 namespace {
 
@@ -18,7 +20,9 @@ constexpr auto spin_time = 500us;
 // A signal is not fenced against its look for sleepers, as that would add a cache miss to every call. A new
 // sleeper instead stays up until such a store must have arrived, and never sleeps for longer than a nap.
 constexpr auto store_delay = 1us;
-constexpr timespec nap{0, 20'000'000};
+constexpr timespec long_nap{0, 20'000'000};
+// The network cannot wake a sleeper, so with one a rank looks up much more often.
+constexpr timespec short_nap{0, 50'000};
 
 Clock::rep ticks() { return Clock::now().time_since_epoch().count(); }
 
@@ -75,6 +79,17 @@ bool Board::offer(Offer kind, const Signature& signature) {
 
 void Board::stage(const Signature& signature, Bytes peek) {
   send_header(Offer::staged, signature);
+  await_staging(peek);
+  compare_headers(signature);
+}
+
+void Board::decline() {
+  constexpr std::uint64_t no_call = ~std::uint64_t{0};
+  send_header(Offer::staged, {no_call, no_call});
+  await_staging({});
+}
+
+void Board::await_staging(Bytes peek) {
   spin([&] {
     Rank missing = no_rank;
     for (Rank peer = 0; peer < ranks_; ++peer) {
@@ -86,7 +101,6 @@ void Board::stage(const Signature& signature, Bytes peek) {
     }
     return missing;
   });
-  compare_headers(signature);
 }
 
 // A peer's read may have taken this rank's own line away, so that one is not looked at.
@@ -95,7 +109,13 @@ void Board::compare_headers(const Signature& signature) {
     if (const Header& other = header(peer, bank_);
         peer != rank_ && (other.call != signature.call ||
                           other.method != static_cast<std::uint32_t>(signature.method))) [[unlikely]]
-      fail_for_mismatch();
+      handle_mismatch(signature);
+}
+
+void Board::handle_mismatch(const Signature& signature) {
+  if (!tentative_) fail_for_mismatch();
+  send_header(Offer::staged, signature);  // Some ranks may be waiting for an offer to be withdrawn.
+  throw Declined();
 }
 
 // All ranks give the same account of it.
@@ -106,10 +126,10 @@ void Board::fail_for_mismatch() {
   const Header& other = header(peer, bank_);
   const std::string call = Signature(first.call, 0).describe();
   fail(other.call == first.call
-           ? fmt::format("the ranks disagree: ranks 0 and {} call {} with different algorithms or counts",
-                         peer, call)
-           : fmt::format("the ranks disagree: rank 0 calls {}, but rank {} calls {}", call, peer,
-                         Signature(other.call, 0).describe()));
+           ? fmt::format("the ranks disagree: ranks {} and {} call {} with different algorithms or counts",
+                         name(0), name(peer), call)
+           : fmt::format("the ranks disagree: rank {} calls {}, but rank {} calls {}", name(0), call,
+                         name(peer), Signature(other.call, 0).describe()));
 }
 
 void Board::wake(RankState& state) {
@@ -119,11 +139,14 @@ void Board::wake(RankState& state) {
 
 void Board::wait_slowly(Rank (*missing)(const void*), const void* context) {
   const auto spin_for = [&](Clock::duration time) {
-    for (const auto end = Clock::now() + time; Clock::now() < end;)
+    for (const auto end = Clock::now() + time; Clock::now() < end;) {
       for (int tries = 0; tries < 16; ++tries, relax())
         if (missing(context) == no_rank) return true;
+      if (settings_.network) settings_.network->progress();
+    }
     return false;
   };
+  const timespec& nap = settings_.network ? short_nap : long_nap;
   if (!settings_.crowded && spin_for(spin_time)) return;
 
   const auto deadline = deadline_after(settings_.timeout);
@@ -156,7 +179,8 @@ void Board::watch(Clock::time_point deadline) {
   if (Clock::now() <= deadline) return;
   for (Rank peer = 0; peer < ranks_; ++peer)
     if (unfinished(peer) && !is_waiting(peer)) fail_for_silence(peer);
-  fail(fmt::format("the device of rank {} did not finish within {}", rank_, to_string(settings_.timeout)));
+  fail(fmt::format("the device of rank {} did not finish within {}", name(rank_),
+                   to_string(settings_.timeout)));
 }
 
 bool Board::has_gone(Rank rank) const { return states_[rank].left || lifelines_.has_ended(rank); }
@@ -169,16 +193,17 @@ bool Board::is_waiting(Rank rank) const {
 }
 
 void Board::fail_for_gone(Rank rank) {
-  fail(states_[rank].left
-           ? fmt::format("rank {} closed its communicator while rank {} waited for it", rank, rank_)
-           : fmt::format("rank {} was killed or exited while rank {} waited for it", rank, rank_));
+  fail(states_[rank].left ? fmt::format("rank {} closed its communicator while rank {} waited for it",
+                                        name(rank), name(rank_))
+                          : fmt::format("rank {} was killed or exited while rank {} waited for it",
+                                        name(rank), name(rank_)));
 }
 
 // The rank to blame is the one at the end of the chain of waits.
 void Board::fail_for_silence(Rank awaited) {
   for (int hops = 0; hops < ranks_ && is_waiting(awaited); ++hops)
     if (const Rank next = states_[awaited].waits_for; next != something_else) awaited = next;
-  fail(fmt::format("rank {} did not answer within {}", awaited, to_string(settings_.timeout)));
+  fail(fmt::format("rank {} did not answer within {}", name(awaited), to_string(settings_.timeout)));
 }
 
 void Board::record_failure(std::string_view reason) {
@@ -190,7 +215,7 @@ void Board::record_failure(std::string_view reason) {
 }
 
 void Board::record_own_failure(const std::exception& error) {
-  record_failure(fmt::format("rank {}: {}", rank_, error.what()));
+  record_failure(fmt::format("rank {}: {}", name(rank_), error.what()));
 }
 
 void Board::fail(const std::string& reason) {

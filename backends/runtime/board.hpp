@@ -17,7 +17,14 @@
 namespace tutti {
 
 // What a rank proposes for a call. Unless all make the same offer, the call is staged.
-enum class Offer : std::uint32_t { staged = 1, host_memory, device_memory };
+enum class Offer : std::uint32_t { cross_memory, staged, host_memory, device_memory };
+
+// A tentative call has ended at its header, on every rank, before anything was changed.
+struct Declined : Error {
+  Declined() : Error("the ranks do not all make this call") {}
+};
+
+class Network;
 
 // One cache line. An outbox starts at `body`, so the smallest calls are a single line from each rank.
 struct alignas(64) Header {
@@ -31,6 +38,8 @@ struct BoardSettings {
   Bytes outbox;
   Seconds timeout;
   bool crowded;  // There are more ranks than processors, so spinning only delays the awaited rank.
+  Network* network = nullptr;  // To keep going during a wait.
+  Rank first_rank = 0;         // What messages call this node's rank 0.
 };
 
 class Board {
@@ -65,6 +74,11 @@ class Board {
   bool offer(Offer kind, const Signature& signature);
   // It also fetches the first `peek` bytes of the peers' outboxes while it waits, which saves a second trip.
   void stage(const Signature& signature, Bytes peek = {});
+
+  // While this is set, ranks that disagree throw Declined, and go on.
+  void set_tentative(bool tentative) { tentative_ = tentative; }
+  // Takes part in a tentative call only to end it.
+  void decline();
 
   // This rank's events up to `index` have happened.
   void signal(int index) {
@@ -141,7 +155,10 @@ class Board {
     return static_cast<std::uint32_t>(call_ << 2) + static_cast<std::uint32_t>(kind);
   }
   void send_header(Offer kind, const Signature& signature);
+  void await_staging(Bytes peek);
   void compare_headers(const Signature& signature);
+  void handle_mismatch(const Signature& signature);
+  Rank name(Rank rank) const { return settings_.first_rank + rank; }
   [[noreturn]] void fail_for_mismatch();
   bool has_gone(Rank rank) const;
   bool is_waiting(Rank rank) const;
@@ -154,6 +171,7 @@ class Board {
   Rank rank_;
   int ranks_;
   int bank_ = 0;
+  bool tentative_ = false;
   std::uint64_t call_ = 0, headers_sent_ = 0;
   std::int64_t bank_size_;
   std::shared_ptr<SharedMemory> memory_;

@@ -20,6 +20,8 @@ class Bootstrap final : public Peers {
   int ranks() const override { return ranks_; }
   std::vector<Parcel> exchange(Parcel own) override;
 
+  // Gives its descriptors back. Nothing can be exchanged after that.
+  void close() { sockets_.clear(); }
   void set_timeout(Seconds timeout) { timeout_ = timeout; }
   // Called now and then during a wait. It throws to end it.
   void set_watch(std::function<void()> watch) { watch_ = std::move(watch); }

@@ -78,9 +78,11 @@ Request Plan::start() { return {engine_, engine_->start(plan_, input_, output_)}
 Communicator::Communicator(const Membership& membership, const Options& options)
     : engine_(std::make_shared<Engine>(membership, options)) {}
 
-Rank Communicator::rank() const { return engine_->board().rank(); }
+Rank Communicator::rank() const { return engine_->rank(); }
 
-int Communicator::ranks() const { return engine_->board().ranks(); }
+int Communicator::ranks() const { return engine_->ranks(); }
+
+int Communicator::ranks_per_node() const { return engine_->membership().ranks_per_node; }
 
 const Device* Communicator::device() const { return engine_->device(); }
 

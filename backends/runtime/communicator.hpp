@@ -70,6 +70,7 @@ class Communicator {
 
   Rank rank() const;
   int ranks() const;
+  int ranks_per_node() const;    // So many consecutive ranks share one.
   const Device* device() const;  // Null on the host backend.
 
   // Memory that peers reach without staging: on the device if there is one. Not collective.

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <thread>
 
+#include "tutti/backends/runtime/device_stages.hpp"
+
 namespace tutti {
 namespace {
 
@@ -113,7 +115,7 @@ const Route& DeviceRunner::run(CallPlan& plan, Buffers buffers) {
     if (large) route.note = plan.device ? plan.device->obstacle : paths_.obstacle;
     if (large && route.note.empty()) route.note = "a rank's buffer is not device memory that can be shared";
   };
-  if (plan.direct && !plan.collective.counts.empty()) {
+  if (plan.direct && !plan.sliceable) {
     Route& route = host_.run_on_copies(
         plan, buffers, [this](std::byte* to, const std::byte* from, Bytes size) { copy(to, from, size); });
     route.path = Path::device_staged;
@@ -132,6 +134,8 @@ bool DeviceRunner::run_direct(CallPlan& plan, Buffers buffers, const Found& inpu
   if (!plan.device) {
     plan.device = planner_.make_device(plan, paths_.target);
     plan.device->obstacle = group_->obstacle_to(plan.collective, plan.device->program);
+    if (planner_.uses_network() && plan.device->obstacle.empty())
+      plan.device->obstacle = obstacle_across_nodes(plan.device->program);
   }
   if (!plan.device->obstacle.empty()) return false;
   const Bytes needed = plan.device->program.workspace;
@@ -186,7 +190,12 @@ Recording& DeviceRunner::recording_for(const CallPlan& plan) {
     replays_.erase(std::ranges::min_element(replays_, {}, &Replay::last_use));
   std::vector<RankMemory> memory(board_.ranks());
   for (Rank rank = 0; rank < board_.ranks(); ++rank) memory[rank] = cache_.memory_of(rank, offers_[rank]);
-  replays_.push_back({plan.signature, offers_, group_->record(plan.device->program, memory), ++launches_});
+  std::unique_ptr<Recording> recording =
+      planner_.uses_network() ? record_across_nodes({options_, *group_, bootstrap_, board_, host_.courier(),
+                                                     allocator_, staging_},
+                                                    plan.signature, plan.device->program, memory)
+                              : group_->record(plan.device->program, memory);
+  replays_.push_back({plan.signature, offers_, std::move(recording), ++launches_});
   return *replays_.back().recording;
 }
 
@@ -239,11 +248,6 @@ void DeviceRunner::copy(std::byte* target, const std::byte* source, Bytes size) 
   finish_copies();
 }
 
-void DeviceRunner::finish_copies() {
-  for (const auto deadline = deadline_after(options_.timeout); !group_->copies_finished(patience);)
-    if (Clock::now() > deadline)
-      throw CheckFailed(fmt::format("{} did not finish a copy within {}", options_.device->name(),
-                                    to_string(options_.timeout)));
-}
+void DeviceRunner::finish_copies() { await_copies(*group_, options_); }
 
 }  // namespace tutti

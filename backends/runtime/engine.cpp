@@ -5,38 +5,31 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <numeric>
 
 #include "tutti/backends/runtime/selection.hpp"
 #include "tutti/core/base/hash.hpp"
+#include "tutti/core/base/names.hpp"
 
 namespace tutti {
 namespace {
 
-Options validated(const Membership& membership, Options options) {
-  const auto within = [](std::string_view what, auto value, auto least, auto most) {
-    if (!(value >= least && value <= most))
-      throw BadInput(fmt::format("got {} for {}, expected {} to {}", value, what, least, most));
-  };
-  within("the number of ranks", membership.ranks, 1, max_runtime_ranks);
-  within("the rank", membership.rank, 0, membership.ranks - 1);
-  within("the timeout in seconds", options.timeout.value, 0.001, forever.value);
-  within("the staging size", options.staging.value, 64, 1 << 30);
-  within("the heap size", options.heap.value, 0, max_size.value);
-  within("the number of plans", options.plans, 1, 1 << 20);
-  within("the number of exports", options.exports, DeviceOffer::regions, 64);
-  if (const char* path = std::getenv("TUTTI_TUNING_FILE"); path && *path && options.selection.empty())
-    options.selection = read_selection_table(path);
-  return options;
+// A network has already seen every rank arrive, so a longer set-up has gone wrong.
+constexpr Seconds longest_set_up{120};
+
+void within(std::string_view what, auto value, auto least, auto most) {
+  if (!(value >= least && value <= most))
+    throw BadInput(fmt::format("got {} for {}, expected {} to {}", value, what, least, most));
 }
 
-std::uint64_t hash_of_shared(const Options& options) {
-  Hasher hasher;
-  hasher.add(options.protocols.hash(), options.staging.value, options.exports, options.device != nullptr);
-  hasher.add(options.transport, options.device_protocols.hash(), std::bit_cast<std::uint64_t>(options.link.value));
-  for (const SelectionRule& rule : options.selection)
-    hasher.add(rule.collective, rule.most_ranks, rule.largest.value, Method(rule.algorithm).hash(),
-               rule.least_ranks, rule.smallest.value, rule.commutative == true, rule.commutative == false);
-  return hasher.value();
+Membership validated(Membership membership, const Options& options) {
+  within("the number of ranks", membership.ranks, 1, membership.network ? max_ranks : max_runtime_ranks);
+  within("the rank", membership.rank, 0, membership.ranks - 1);
+  if (membership.ranks_per_node == 0) membership.ranks_per_node = membership.ranks;
+  within("the ranks of a node", membership.ranks_per_node, 1, std::min(membership.ranks, max_runtime_ranks));
+  if (!membership.network && Planner::sharing_memory(membership.ranks_per_node, options) < membership.ranks)
+    throw BadInput("ranks that share no memory need a network");
+  return membership;
 }
 
 Buffers buffers_of(const CallPlan& plan, const void* input, void* output) {
@@ -54,26 +47,73 @@ void check_pointers(const CallPlan& plan, Buffers buffers) {
 
 }  // namespace
 
+Options settled(Options options) {
+  within("the timeout in seconds", options.timeout.value, 0.001, forever.value);
+  within("the staging size", options.staging.value, 64, 1 << 30);
+  within("the heap size", options.heap.value, 0, max_size.value);
+  within("the number of plans", options.plans, 1, 1 << 20);
+  within("the number of exports", options.exports, DeviceOffer::regions, 64);
+  if (const char* path = std::getenv("TUTTI_TUNING_FILE"); path && *path && options.selection.empty())
+    options.selection = read_selection_table(path);
+  constexpr std::string_view uses[] = {"when_faster", "always", "never"};
+  if (const char* use = std::getenv("TUTTI_CROSS_MEMORY"); use && *use)
+    options.cross_memory = static_cast<CrossMemoryUse>(choose("TUTTI_CROSS_MEMORY", use, uses));
+  return options;
+}
+
+std::uint64_t hash_of_shared(const Options& options) {
+  Hasher hasher;
+  hasher.add(options.protocols.hash(), options.staging.value, options.exports, options.device != nullptr);
+  hasher.add(options.transport, options.device_protocols.hash(), options.cross_memory, options.network_only,
+             std::bit_cast<std::uint64_t>(options.link.value));
+  for (const SelectionRule& rule : options.selection)
+    hasher.add(rule.collective, rule.most_ranks, rule.largest.value, Method(rule.algorithm).hash(),
+               rule.least_ranks, rule.smallest.value, rule.commutative == true, rule.commutative == false);
+  return hasher.value();
+}
+
+int ranks_per_node(std::span<const std::uint64_t> nodes) {
+  // Every rank at which the node changes must be a multiple of it.
+  int width = 0;
+  for (int rank = 1; rank < std::ssize(nodes); ++rank)
+    if (nodes[rank] != nodes[rank - 1]) width = std::gcd(width, rank);
+  return width > 0 ? width : static_cast<int>(nodes.size());
+}
+
 Engine::Engine(const Membership& membership, const Options& options, std::optional<Inheritance> inheritance)
-    : job_(membership.job),
-      options_(validated(membership, options)),
-      bootstrap_(job_, membership.rank, membership.ranks, options.timeout),
+    : membership_(validated(membership, options)),
+      options_(settled(options)),
+      bootstrap_(meet_node()),
       shared_(inheritance ? std::move(*inheritance) : found_job()),
       board_(bootstrap_, shared_.lifelines,
-             {Planner::outbox_size(options), options.timeout, shared_.crowded}),
-      planner_(membership.rank, membership.ranks, options_),
-      host_(board_, planner_, allocator()),
+             {Planner::outbox_size(options), options.timeout, shared_.crowded, membership.network.get(),
+              rank() - bootstrap_.rank()}),
+      planner_(rank(), ranks(), membership_.ranks_per_node, options_),
+      host_(board_, planner_, allocator(), options_.cross_memory),
       queue_([this](CallPlan& plan, Buffers buffers) { execute(plan, buffers); }, shared_.affinity) {
+  bootstrap_.set_timeout(options.timeout);
   bootstrap_.set_watch([this] { board_.check(); });
-  planner_.link = Link::in_shared_memory(options_);
-  if (!options.device) return;
+  const bool one_node = membership_.ranks_per_node == ranks();
+  planner_.link = one_node ? Link::in_shared_memory(options_)
+                           : Link::between_machines(options_, membership_.ranks_per_node);
+  if (!options.device) {
+    bootstrap_.close();
+    return;
+  }
   try {
     device_.emplace(options_, bootstrap_, board_, planner_, allocator(), host_);
-    planner_.link = Link::between_devices(options_, device_->paths());
+    if (one_node) planner_.link = Link::between_devices(options_, device_->paths());
   } catch (const std::exception& error) {
     board_.record_own_failure(error);
     throw;
   }
+}
+
+Bootstrap Engine::meet_node() const {
+  const Rank first = rank() / sharing() * sharing();
+  if (!membership_.network) return {membership_.job, rank(), ranks(), options_.timeout};
+  return {fmt::format("{}@{}", membership_.job, first), rank() - first, std::min(sharing(), ranks() - first),
+          std::min(options_.timeout, longest_set_up)};
 }
 
 Engine::Inheritance Engine::found_job() {
@@ -96,7 +136,8 @@ Engine::Inheritance Engine::found_job() {
   const Bytes heap =
       std::min(options_.heap.value > 0 ? options_.heap : physical_memory(), Bytes{address_space / ranks});
   auto allocator = std::make_shared<Allocator>(bootstrap_, heap, options_.device);
-  return {std::move(allocator), Lifelines(bootstrap_), affinity, affinity.count() < ranks};
+  return {std::move(allocator), Lifelines(bootstrap_), affinity,
+          membership_.crowded || affinity.count() < ranks};
 }
 
 const std::shared_ptr<CallPlan>& Engine::plan_or_refuse(const Call& call) {
@@ -124,8 +165,11 @@ void Engine::execute(CallPlan& plan, Buffers buffers) {
     check_pointers(plan, buffers);
     route_ = plan.lossy ? &lossy_.run(plan, buffers) : &run_exact(plan, buffers);
     if (routed_.get() != &plan) routed_ = plan.shared_from_this();
+  } catch (const Declined&) {
+    throw;
   } catch (const std::exception& error) {
     board_.record_own_failure(error);
+    if (planner_.uses_network()) membership_.network->abandon();
   }
   board_.check();
 }
@@ -135,29 +179,81 @@ void Engine::run(CallPlan& plan, const void* input, void* output) {
   execute(plan, buffers_of(plan, input, output));
 }
 
+template <class Attempt>
+bool Engine::tentatively(const Attempt& attempt) {
+  board_.set_tentative(true);
+  try {
+    attempt();
+    board_.set_tentative(false);
+    return true;
+  } catch (const Declined&) {
+  } catch (const BadInput&) {  // No rank can do it.
+  }
+  board_.set_tentative(false);
+  return false;
+}
+
+bool Engine::try_run(const Call& call) {
+  return tentatively([&] { run(*plan_or_refuse(call), call.input, call.output); });
+}
+
+bool Engine::try_run(const Parts& parts) {
+  queue_.drain();
+  board_.check();
+  return tentatively([&] {
+    board_.begin_call();
+    parts_.run(parts);
+    board_.end_call();
+    board_.check();
+  });
+}
+
+void Engine::decline() {
+  queue_.drain();
+  board_.check();
+  board_.begin_call();
+  board_.decline();
+}
+
+// A network that allows no other thread leaves only this one to run the call.
 CallQueue::Ticket Engine::start(const std::shared_ptr<CallPlan>& plan, const void* input, void* output) {
-  return queue_.start(plan, buffers_of(*plan, input, output));
+  if (!membership_.network || membership_.network->allows_threads())
+    return queue_.start(plan, buffers_of(*plan, input, output));
+  run(*plan, input, output);
+  return 0;
 }
 
 std::shared_ptr<Engine> Engine::split(int colour, int key) {
   struct Wish {
     std::int32_t colour, key;
   } own{colour, key};
-  std::vector<Wish> wishes(board_.ranks());
+  std::vector<Wish> wishes(ranks());
   const Call call = Call::allgather(&own, wishes.data(), {Elements{2}, DataType::int32});
   run(*plan_or_refuse(call), call.input, call.output);
   ++splits_;
+  const std::shared_ptr<Network> network =
+      membership_.network ? membership_.network->split(colour, key) : nullptr;
   if (colour < 0) return nullptr;
 
   std::vector<Rank> members;
-  for (Rank rank = 0; rank < board_.ranks(); ++rank)
+  for (Rank rank = 0; rank < ranks(); ++rank)
     if (wishes[rank].colour == colour) members.push_back(rank);
   std::ranges::stable_sort(members, {}, [&](Rank rank) { return wishes[rank].key; });
-  const Membership membership{fmt::format("{}/{}/{}", job_, splits_, colour),
-                              static_cast<Rank>(std::ranges::find(members, board_.rank()) - members.begin()),
-                              static_cast<int>(members.size())};
+  std::vector<std::uint64_t> nodes(members.size());
+  std::ranges::transform(members, nodes.begin(),
+                         [&](Rank rank) { return rank / membership_.ranks_per_node; });
+  const Membership membership{fmt::format("{}/{}/{}", membership_.job, splits_, colour),
+                              static_cast<Rank>(std::ranges::find(members, rank()) - members.begin()),
+                              static_cast<int>(members.size()),
+                              network,
+                              ranks_per_node(nodes),
+                              membership_.crowded};
+  const int together = Planner::sharing_memory(membership.ranks_per_node, options_);
+  std::vector<Rank> neighbours;
+  for (Rank member = 0; member < membership.ranks; ++member)
+    if (member / together == membership.rank / together) neighbours.push_back(members[member] % sharing());
   Inheritance inheritance = shared_;
-  inheritance.lifelines = shared_.lifelines.subset(members);
+  inheritance.lifelines = shared_.lifelines.subset(neighbours);
   return std::make_shared<Engine>(membership, options_, std::move(inheritance));
 }
 

@@ -3,8 +3,16 @@
 #include "tutti/backends/runtime/call_queue.hpp"
 #include "tutti/backends/runtime/device_runner.hpp"
 #include "tutti/backends/runtime/lossy_runner.hpp"
+#include "tutti/backends/runtime/part_exchange.hpp"
 
 namespace tutti {
+
+// The options with what the environment adds to them. Throws BadInput if one is out of range.
+Options settled(Options options);
+// Of those that all ranks must share.
+std::uint64_t hash_of_shared(const Options& options);
+// The most consecutive ranks that share a node all along, given some number for each rank's node.
+int ranks_per_node(std::span<const std::uint64_t> nodes);
 
 // All that is behind one rank's Communicator.
 class Engine {
@@ -22,31 +30,46 @@ class Engine {
   // Collective if it throws: the ranks then find out whether all made the same mistake.
   const std::shared_ptr<CallPlan>& plan_or_refuse(const Call& call);
   void run(CallPlan& plan, const void* input, void* output);
+  // Runs the call if every rank of the node makes the same one. Otherwise, or if one calls `decline` in its
+  // place, it changes nothing and returns false on all of them.
+  bool try_run(const Call& call);
+  bool try_run(const Parts& parts);
+  void decline();
   CallQueue::Ticket start(const std::shared_ptr<CallPlan>& plan, const void* input, void* output);
   std::shared_ptr<Engine> split(int colour, int key);
   void copy(std::byte* target, const std::byte* source, Bytes size);
   Route last_route();
 
-  const Board& board() const { return board_; }
+  Rank rank() const { return membership_.rank; }
+  int ranks() const { return membership_.ranks; }
+  const Membership& membership() const { return membership_; }
+  const Options& options() const { return options_; }
   Planner& planner() { return planner_; }
   Allocator& allocator() const { return *shared_.allocator; }
   CallQueue& queue() { return queue_; }
   const Device* device() const { return options_.device.get(); }
 
  private:
+  template <class Attempt>
+  bool tentatively(const Attempt& attempt);
+  Bootstrap meet_node() const;
+  int sharing() const { return Planner::sharing_memory(membership_.ranks_per_node, options_); }
   Inheritance found_job();
   void execute(CallPlan& plan, Buffers buffers);
   const Route& run_exact(CallPlan& plan, Buffers buffers);
 
-  std::string job_;
+  Membership membership_;
   Options options_;
   Bootstrap bootstrap_;
   Inheritance shared_;
   Board board_;
   Planner planner_;
   HostRunner host_;
+  PartExchange parts_{board_, host_.cross_memory(), options_.staging};
   std::optional<DeviceRunner> device_;
-  LossyRunner lossy_{options_, allocator(), [this](CallPlan& plan, Buffers buffers) -> const Route& { return run_exact(plan, buffers); }};
+  LossyRunner lossy_{options_, allocator(), [this](CallPlan& plan, Buffers buffers) -> const Route& {
+                       return run_exact(plan, buffers);
+                     }};
   const Route* route_ = nullptr;
   std::shared_ptr<CallPlan> routed_;  // Owns `route_`.
   int splits_ = 0;

@@ -14,8 +14,13 @@ constexpr int offered_regions = static_cast<int>(Region::outbox);
 
 }  // namespace
 
-HostRunner::HostRunner(Board& board, Planner& planner, Allocator& allocator)
-    : board_(board), planner_(planner), allocator_(allocator), one_process_(board.lifelines().one_process()) {
+HostRunner::HostRunner(Board& board, Planner& planner, Allocator& allocator, CrossMemoryUse cross_memory)
+    : board_(board),
+      planner_(planner),
+      allocator_(allocator),
+      one_process_(board.lifelines().one_process()),
+      cross_memory_(board, cross_memory) {
+  if (planner.uses_network()) courier_.emplace(*board.settings().network, board);
   for (int bank = 0; bank < 2; ++bank)
     for (Rank rank = 0; rank < board.ranks(); ++rank)
       memory_[bank].push_back({nullptr, nullptr, nullptr, board.header(rank, bank).body});
@@ -26,13 +31,15 @@ const Route& HostRunner::run(CallPlan& plan, Buffers buffers) {
     buffers.input =
         static_cast<std::byte*>(std::memcpy(allocator_.reserve(aside_, plan.input.size, &Allocator::on_host),
                                             buffers.input, plan.input.size.value));
-  if (plan.direct && is_reachable(plan, buffers) && run_direct(plan, buffers)) return plan.direct->route;
-  if (plan.direct && !plan.collective.counts.empty())
+  if (is_worth_crossing(plan, buffers)) {
+    if (const Route* route = run_crossing(plan, buffers)) return *route;
+  } else if (plan.direct && is_reachable(plan, buffers) && run_direct(plan, buffers)) {
+    return plan.direct->route;
+  }
+  if (plan.direct && !plan.sliceable)
     return run_on_copies(plan, buffers, [](std::byte* to, const std::byte* from, Bytes size) {
       std::memcpy(to, from, size.value);
     });
-  if (!plan.staged) [[unlikely]]
-    plan.staged = planner_.make_staged(plan, false);
   run_staged(plan, buffers);
   return plan.staged->route;
 }
@@ -85,12 +92,47 @@ bool HostRunner::run_direct(const CallPlan& plan, Buffers buffers) {
       memory[rank][region] = reinterpret_cast<std::byte*>(heap + offsets[region]);
   }
   std::copy_n(own.begin(), offered_regions, memory[board_.rank()].begin());
-  tape.run(memory, board_);
+  if (courier_) courier_->begin(plan.signature);
+  tape.run(memory, board_, {.courier = courier_ ? &*courier_ : nullptr});
+  if (courier_) board_.signal_end();
   return true;
 }
 
+bool HostRunner::is_worth_crossing(const CallPlan& plan, Buffers buffers) const {
+  const auto is_shared = [&](const std::byte* data, const BufferPlan& shape) {
+    return !data || allocator_.heap().holds(data, shape.size);
+  };
+  return plan.may_cross && !one_process_ &&
+         cross_memory_.may_win(plan.collective.kind, plan.payload.block_size()) &&
+         !(is_shared(buffers.input, plan.input) && is_shared(buffers.output, plan.output));
+}
+
+// Null if the call has yet to be staged. The header holds each region's address in its own process.
+const Route* HostRunner::run_crossing(CallPlan& plan, Buffers buffers) {
+  constexpr std::size_t addresses = offered_regions * sizeof(std::byte*);
+  static_assert(sizeof(CrossMemory::Identity) + addresses <= sizeof(Header::body));
+  if (!plan.crossing) plan.crossing = planner_.make_crossing(plan);
+  plan.may_cross = plan.crossing.has_value();
+  if (!plan.crossing) return nullptr;
+  const Tape& tape = plan.crossing->tape;
+  std::memcpy(cross_memory_.introduce(), buffers.regions(plan, workspace_for(tape)).data(), addresses);
+  if (!board_.offer(Offer::cross_memory, plan.signature)) return nullptr;
+
+  const auto crossing = [&] {
+    RankMemory* memory = memory_[board_.bank()].data();
+    for (Rank rank = 0; rank < board_.ranks(); ++rank)
+      std::memcpy(memory[rank].data(), cross_memory_.rest_of_body(rank), addresses);
+    tape.run(memory, board_, {.cross_memory = &cross_memory_});
+  };
+  const bool crossed = cross_memory_.run(plan.collective.kind, plan.payload.block_size(), plan.signature,
+                                         crossing, [&] { run_staged(plan, buffers); });
+  return crossed ? &plan.crossing->route : &plan.staged->route;
+}
+
 // The two banks make a pipeline: a rank fills one outbox while its peers empty the other.
-void HostRunner::run_staged(const CallPlan& plan, Buffers buffers) {
+void HostRunner::run_staged(CallPlan& plan, Buffers buffers) {
+  if (!plan.staged) [[unlikely]]
+    plan.staged = planner_.make_staged(plan, false);
   const StagedPlan& staged = *plan.staged;
   RankMemory own = buffers.regions(plan, workspace_for(staged.whole));
   for (Elements left = plan.payload.count;; board_.begin_call()) {

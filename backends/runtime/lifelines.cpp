@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 #include <random>
 
 #include "tutti/backends/runtime/system.hpp"
@@ -21,22 +24,49 @@ std::uint64_t this_process() {
   return Hasher().add(random, getpid()).value();
 }
 
+std::mutex sharing;
+
+std::shared_ptr<const Descriptor> shared(Descriptor reading_end) {
+  struct stat status {};
+  checked(fstat(reading_end.number(), &status), "fstat");
+  static auto& open = *new std::map<ino_t, std::weak_ptr<const Descriptor>>;
+  const std::lock_guard lock(sharing);
+  std::erase_if(open, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<const Descriptor> known = open[status.st_ino].lock();
+  if (!known) open[status.st_ino] = known = std::make_shared<Descriptor>(std::move(reading_end));
+  return known;
+}
+
 }  // namespace
+
+struct Lifelines::Pipe {
+  std::uint64_t process;
+  Descriptor reading_end, writing_end;
+};
+
+std::shared_ptr<const Lifelines::Pipe> Lifelines::own_pipe() {
+  static auto& latest = *new std::weak_ptr<const Pipe>;
+  const std::lock_guard lock(sharing);
+  std::shared_ptr<const Pipe> pipe = latest.lock();
+  if (pipe && pipe->process == this_process()) return pipe;
+  int ends[2];
+  checked(pipe2(ends, O_CLOEXEC), "pipe");
+  latest = pipe = std::make_shared<Pipe>(Pipe{this_process(), Descriptor(ends[0]), Descriptor(ends[1])});
+  return pipe;
+}
 
 Lifelines::Lifelines(Peers& peers) : of_rank_(peers.ranks()) {
   const std::vector<Parcel> processes = peers.exchange(Parcel::of(this_process()));
   const auto is_here = [](const Parcel& process) { return process.as<std::uint64_t>() == this_process(); };
   if (std::ranges::all_of(processes, is_here)) return;
 
-  int ends[2];
-  checked(pipe2(ends, O_CLOEXEC), "pipe");
+  own_ = own_pipe();
   Parcel reading_end;
-  reading_end.descriptors.emplace_back(ends[0]);
-  own_ = std::make_shared<Descriptor>(ends[1]);
+  reading_end.descriptors.emplace_back(
+      checked(fcntl(own_->reading_end.number(), F_DUPFD_CLOEXEC, 0), "fcntl"));
   std::vector<Parcel> parcels = peers.exchange(std::move(reading_end));
   for (Rank rank = 0; rank < peers.ranks(); ++rank)
-    if (!is_here(processes[rank]))
-      of_rank_[rank] = std::make_shared<Descriptor>(std::move(parcels[rank].descriptors.at(0)));
+    if (!is_here(processes[rank])) of_rank_[rank] = shared(std::move(parcels[rank].descriptors.at(0)));
 }
 
 Lifelines Lifelines::subset(const std::vector<Rank>& members) const {

@@ -8,7 +8,7 @@
 namespace tutti {
 
 // Tells whether a rank's process has ended, however it did. Each process holds the only writing end of a
-// pipe, which the kernel closes for it.
+// pipe, which the kernel closes for it. All communicators share them, as descriptors are few.
 class Lifelines {
  public:
   explicit Lifelines(Peers& peers);  // Collective.
@@ -18,9 +18,12 @@ class Lifelines {
   bool one_process() const;
 
  private:
-  Lifelines() = default;
+  struct Pipe;
 
-  std::shared_ptr<const Descriptor> own_;
+  Lifelines() = default;
+  static std::shared_ptr<const Pipe> own_pipe();
+
+  std::shared_ptr<const Pipe> own_;
   std::vector<std::shared_ptr<const Descriptor>> of_rank_;  // Null within this process.
 };
 

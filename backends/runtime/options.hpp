@@ -12,12 +12,17 @@
 namespace tutti {
 
 class Device;
+class Network;
 
-// Who a rank is. The ranks of a job run on one machine as one user, and no other job there has its name.
+// Who a rank is. The ranks of a node run on one machine as one user, and no other job there has their name.
 struct Membership {
   std::string job;
   Rank rank = 0;
   int ranks = 1;
+  // For a job on several nodes, such as backends/mpi/join.hpp sets up. A rank keeps it going while it waits.
+  std::shared_ptr<Network> network;
+  int ranks_per_node = 0;  // So many consecutive ranks share one; 0 if all do.
+  bool crowded = false;    // The machine has more ranks, of whichever node, than processors.
 
   // From TUTTI_JOB, TUTTI_RANK and TUTTI_RANKS.
   static Membership from_environment();
@@ -36,6 +41,9 @@ struct SelectionRule {
   std::optional<bool> commutative;  // If it is only for operators that are, or are not.
 };
 
+// Whether large messages between processes may be copied by the kernel, rather than staged.
+enum class CrossMemoryUse { when_faster, always, never };
+
 // The ranks must agree on all but `timeout`, `pin` and which device is theirs.
 struct Options {
   Seconds timeout{600};                  // For each wait on another rank or on the device.
@@ -52,6 +60,9 @@ struct Options {
   int exports = 32;  // How many device allocations of one rank stay open to its peers; 3 to 64.
   // One rank's rate to the others, by which a tolerance decides whether to compress; 0 to ask the backend.
   BytesPerSecond link{0};
+  CrossMemoryUse cross_memory = CrossMemoryUse::when_faster;  // TUTTI_CROSS_MEMORY overrides it.
+  bool network_only = false;       // Even the ranks of one node talk through the network.
+  bool gpu_aware_network = false;  // It takes device memory as it is.
 };
 
 }  // namespace tutti

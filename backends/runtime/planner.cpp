@@ -31,6 +31,11 @@ Payload payload_of(const Call& call) {
 
 ReduceOp op_of(const Call& call) { return traits_of(call.kind).reduces ? call.op : ReduceOp::sum; }
 
+// Not a nested initializer, whose members GCC 12 destroys twice if a later one throws.
+Route route_of(Path path, const Recipe& recipe, const Program& program) {
+  return {path, recipe.algorithm, digest(program.hash())};
+}
+
 // What one rank can count on. Virtual machines report the whole of a last-level cache that they share.
 Bytes cache_size(int ranks) {
   static const long own = sysconf(_SC_LEVEL2_CACHE_SIZE), shared = sysconf(_SC_LEVEL3_CACHE_SIZE);
@@ -62,7 +67,8 @@ Signature Planner::signature_of(const Call& call) const {
   const bool fits = payload.count.value >= 0 && payload.count <= max_count && collective.root >= 0 &&
                     collective.root < ranks_;
   return {collective, payload, op_of(call),
-          fits ? call.method.hash() + 2 * (call.accuracy.hash() + call.tag) : Hasher().add(payload.count.value, collective.root).value()};
+          fits ? call.method.hash() + 2 * (call.accuracy.hash() + call.tag)
+               : Hasher().add(payload.count.value, collective.root).value()};
 }
 
 const std::shared_ptr<CallPlan>& Planner::plan(const Call& call) {
@@ -95,14 +101,20 @@ std::shared_ptr<CallPlan> Planner::make_plan(const Call& call) {
   plan->op = op_of(call);
   plan->input = buffer_of(collective.input_of(rank_), payload);
   plan->output = buffer_of(collective.output_of(rank_), payload);
-  plan->small = options_.protocols.target_for(collective, size_of(collective, payload), ranks_).eager;
+  plan->small = !uses_network() &&
+                options_.protocols.target_for(collective, size_of(collective, payload), ranks_).eager;
+  plan->sliceable = !uses_network() && collective.counts.empty();
+  plan->may_cross = plan->sliceable && !plan->small && !collective.traits().reduces &&
+                    (!collective.in_place || call.kind == CollectiveKind::broadcast ||
+                     call.kind == CollectiveKind::allgather);
   if (call.accuracy.allows_loss()) {
-    plan->lossy = plan_lossy(call, *plan, rank_, link, [this](const Call& exact) { return make_plan(exact); });
+    plan->lossy =
+        plan_lossy(call, *plan, rank_, link, [this](const Call& exact) { return make_plan(exact); });
     if (plan->lossy->compression) return plan;
   }
   plan->recipe = plan->staged_recipe = recipe_for(collective, payload, call.method);
   // Slices get the algorithm for their size, but a reduction's bits must not depend on where its buffers lie.
-  if (call.method.hash() == 0 && !collective.traits().reduces && collective.counts.empty() &&
+  if (call.method.hash() == 0 && !collective.traits().reduces && plan->sliceable &&
       size_of(collective, payload) > options_.staging)
     plan->staged_recipe =
         recipe_for(collective, payload_for(collective, options_.staging, payload.type), call.method);
@@ -119,7 +131,8 @@ std::shared_ptr<Recipe> Planner::recipe_for(const Collective& collective, Payloa
   std::shared_ptr<const VerifiedSchedule> schedule = method.schedule();
   if (!schedule && !method.algorithm() && !options_.selection.empty()) {
     try {
-      return recipe_for(collective, payload, Method(select_algorithm(options_.selection, collective, size)));
+      if (const AlgorithmChoice* tuned = find_rule(options_.selection, collective, size))
+        return recipe_for(collective, payload, Method(*tuned));
     } catch (const NotApplicable&) {  // A table was tuned on other calls, so the built-in one stands in.
     }
   }
@@ -127,8 +140,10 @@ std::shared_ptr<Recipe> Planner::recipe_for(const Collective& collective, Payloa
   if (schedule)
     check_fit(*schedule, collective, payload);
   else
-    choice = resolve(method.algorithm() ? *method.algorithm() : select_algorithm({}, collective, size),
-                     collective, size, ranks_);
+    choice = resolve(method.algorithm() ? *method.algorithm()
+                     : uses_network()   ? select_across_nodes(collective, size, sharing_)
+                                        : select_algorithm({}, collective, size),
+                     collective, size, ranks_per_node_);
   if (choice.stored) check_fit(choice.stored->schedule_for(collective), collective, payload);
 
   std::erase_if(recipes_, [](const auto& entry) { return entry.second.expired(); });
@@ -158,7 +173,7 @@ bool Planner::streams(const CallPlan& plan) const {
   const bool two_of_a_size =
       !plan.collective.in_place && traits.input.block_per_rank == traits.output.block_per_rank;
   return size_of(plan.collective, plan.payload) * (two_of_a_size ? 2 : 1) >
-         (options_.cache.value > 0 ? options_.cache : cache_size(ranks_));
+         (options_.cache.value > 0 ? options_.cache : cache_size(std::min(ranks_, ranks_per_node_)));
 }
 
 Elements Planner::slice_of(const CallPlan& plan, const Program& program) const {
@@ -191,24 +206,45 @@ StagedPlan Planner::make_staged(const CallPlan& plan, bool packed) {
   };
   const Elements slice = slice_of(plan, program);
   const Path path = packed ? Path::device_staged : plan.small ? Path::eager : Path::staged;
-  StagedPlan staged{{path, plan.staged_recipe->algorithm, digest(program.hash())}, slice, tape_for(slice)};
+  StagedPlan staged{route_of(path, *plan.staged_recipe, program), slice, tape_for(slice)};
   if (slice.value > 0 && plan.payload.count.value % slice.value != 0)
     staged.rest = tape_for(Elements{plan.payload.count.value % slice.value});
   return staged;
 }
 
-DirectPlan Planner::make_direct(const CallPlan& plan) {
-  const Bytes size = size_of(plan.collective, plan.payload);
-  const Program& program =
-      program_for(*plan.recipe, options_.protocols.target_for(plan.collective, size, ranks_));
-  return {{Path::direct, plan.recipe->algorithm, digest(program.hash())},
-          Tape(bind(program, {rank_, plan.payload, plan.op, plan.payload.count}), streams(plan))};
+// With a rank to a node it is the program that the simulator prices on such a machine.
+const Program& Planner::direct_program(const CallPlan& plan) {
+  if (uses_network() && sharing_ == 1) return program_for(*plan.recipe, {});
+  Target target =
+      options_.protocols.target_for(plan.collective, size_of(plan.collective, plan.payload), sharing_);
+  target.eager = false;
+  return program_for(*plan.recipe, target);
 }
 
-DevicePlan Planner::make_device(const CallPlan& plan, const Target& target) {
+BoundProgram Planner::bind_whole(const Program& program, const CallPlan& plan) const {
+  return bind(program, {.rank = rank_,
+                        .payload = plan.payload,
+                        .op = plan.op,
+                        .stride = plan.payload.count,
+                        .ranks_per_node = sharing_});
+}
+
+DirectPlan Planner::make_direct(const CallPlan& plan) {
+  const Program& program = direct_program(plan);
+  return {route_of(Path::direct, *plan.recipe, program), Tape(bind_whole(program, plan), streams(plan))};
+}
+
+std::optional<DirectPlan> Planner::make_crossing(const CallPlan& plan) {
+  const Program& program = direct_program(plan);
+  const BoundProgram bound = bind_whole(program, plan);
+  if (!Tape::can_cross(bound)) return {};
+  return DirectPlan{route_of(Path::cross_memory, *plan.recipe, program), Tape(bound, streams(plan), true)};
+}
+
+DevicePlan Planner::make_device(const CallPlan& plan, Target target) {
+  if (uses_network()) target.ranks_per_node = sharing_, target.pushing_links.clear();
   const Program& program = program_for(*plan.recipe, target);
-  return {{Path::device, plan.recipe->algorithm, digest(program.hash())},
-          bind(program, {rank_, plan.payload, plan.op, plan.payload.count})};
+  return {route_of(Path::device, *plan.recipe, program), bind_whole(program, plan)};
 }
 
 }  // namespace tutti

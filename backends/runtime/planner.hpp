@@ -56,9 +56,11 @@ struct CallPlan : std::enable_shared_from_this<CallPlan> {
   ReduceOp op;
   BufferPlan input, output;
   bool small;
+  bool sliceable;  // Not with uneven counts, nor across nodes, whose ranks cannot agree on a path.
+  bool may_cross;  // It only moves data, and can start again if the kernel refuses a copy.
   std::shared_ptr<Recipe> recipe, staged_recipe;
   std::optional<StagedPlan> staged, packed;  // Packed slices lie in buffers of their own size.
-  std::optional<DirectPlan> direct;
+  std::optional<DirectPlan> direct, crossing;
   std::optional<DevicePlan> device;
   std::shared_ptr<LossyPlan> lossy;  // If the call allows loss.
   std::uint64_t last_use = 0;
@@ -67,7 +69,18 @@ struct CallPlan : std::enable_shared_from_this<CallPlan> {
 // Makes plans, and keeps those used most recently.
 class Planner {
  public:
-  Planner(Rank rank, int ranks, const Options& options) : rank_(rank), ranks_(ranks), options_(options) {}
+  Planner(Rank rank, int ranks, int ranks_per_node, const Options& options)
+      : rank_(rank),
+        ranks_(ranks),
+        ranks_per_node_(ranks_per_node),
+        sharing_(sharing_memory(ranks_per_node, options)),
+        options_(options) {}
+
+  // So many consecutive ranks reach each other without the network.
+  static int sharing_memory(int ranks_per_node, const Options& options) {
+    return options.network_only ? 1 : ranks_per_node;
+  }
+  bool uses_network() const { return sharing_ < ranks_; }
 
   // The room that each outbox needs. Pages that are never touched cost nothing.
   static Bytes outbox_size(const Options& options) { return std::max(options.staging * 2, Bytes{8 << 20}); }
@@ -81,7 +94,8 @@ class Planner {
   // These may be called from another thread than `plan`.
   StagedPlan make_staged(const CallPlan& plan, bool packed);
   DirectPlan make_direct(const CallPlan& plan);
-  DevicePlan make_device(const CallPlan& plan, const Target& target);
+  std::optional<DirectPlan> make_crossing(const CallPlan& plan);
+  DevicePlan make_device(const CallPlan& plan, Target target);
 
  private:
   struct SignatureHash {
@@ -92,11 +106,13 @@ class Planner {
   std::shared_ptr<CallPlan> make_plan(const Call& call);
   std::shared_ptr<Recipe> recipe_for(const Collective& collective, Payload payload, const Method& method);
   const Program& program_for(Recipe& recipe, const Target& target);
+  const Program& direct_program(const CallPlan& plan);
+  BoundProgram bind_whole(const Program& program, const CallPlan& plan) const;
   bool streams(const CallPlan& plan) const;
   Elements slice_of(const CallPlan& plan, const Program& program) const;
 
   Rank rank_;
-  int ranks_;
+  int ranks_, ranks_per_node_, sharing_;
   const Options& options_;
   std::unordered_map<Signature, std::shared_ptr<CallPlan>, SignatureHash> plans_;
   const std::shared_ptr<CallPlan>* latest_ = nullptr;

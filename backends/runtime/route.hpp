@@ -9,15 +9,17 @@
 namespace tutti {
 
 enum class Path {
-  eager,         // A small call, through outboxes.
-  direct,        // In the ranks' own host buffers.
-  staged,        // Through outboxes a slice at a time, because a rank's buffer is out of its peers' reach.
-  device,        // Between devices.
-  device_staged  // From the device to the host, through outboxes, and back.
+  eager,          // A small call, through outboxes.
+  direct,         // In the ranks' own host buffers.
+  staged,         // Through outboxes a slice at a time, because a rank's buffer is out of its peers' reach.
+  device,         // Between devices.
+  device_staged,  // From the device to the host, through outboxes, and back.
+  cross_memory    // Between the ranks' own host buffers, through the kernel.
 };
 
 constexpr std::string_view name_of(Path path) {
-  constexpr std::string_view names[] = {"eager", "direct", "staged", "device", "device_staged"};
+  constexpr std::string_view names[] = {"eager",  "direct",        "staged",
+                                        "device", "device_staged", "cross_memory"};
   return names[static_cast<int>(path)];
 }
 

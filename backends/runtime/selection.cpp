@@ -25,6 +25,42 @@ std::vector<SelectionRule> read_selection_table(const std::string& path) {
   return rules;
 }
 
+const AlgorithmChoice* find_rule(std::span<const SelectionRule> table, const Collective& collective,
+                                 Bytes size) {
+  for (const SelectionRule& rule : table)
+    if (rule.collective == collective.kind && collective.ranks <= rule.most_ranks && size <= rule.largest &&
+        collective.ranks >= rule.least_ranks && size >= rule.smallest &&
+        rule.commutative != !collective.commutative)
+      return &rule.algorithm;
+  return nullptr;
+}
+
+// Few rounds while latency counts most, and then the least data. A node's ranks share their part directly.
+AlgorithmChoice select_across_nodes(const Collective& collective, Bytes size, int ranks_per_node) {
+  using enum CollectiveKind;
+  struct Row {
+    CollectiveKind collective;
+    const char *small, *large;
+    bool by_levels = true;
+  };
+  constexpr Row rows[] = {{allreduce, "recursive_doubling", "rabenseifner"},
+                          {reduce_scatter, "bruck", "pairwise"},
+                          {allgather, "bruck", "ring"},
+                          {broadcast, "binomial", "scatter_allgather"},
+                          {reduce, "binomial", "rabenseifner"},
+                          {gather, "binomial", "direct", false},
+                          {scatter, "binomial", "direct", false},
+                          {barrier, "dissemination", "dissemination"},
+                          {scan, "recursive_doubling", "recursive_doubling", false},
+                          {exscan, "recursive_doubling", "recursive_doubling", false}};
+  constexpr Bytes largest_small{32 << 10};
+  const Row* row = std::ranges::find(rows, collective.kind, &Row::collective);
+  if (row == std::end(rows) || !collective.commutative) return {"direct"};
+  AlgorithmChoice between{size <= largest_small ? row->small : row->large};
+  if (ranks_per_node == 1 || !row->by_levels) return between;
+  return {"hierarchical", {}, {{"direct", {{"ranks", ranks_per_node}}}, between}};
+}
+
 const AlgorithmChoice& select_algorithm(std::span<const SelectionRule> preferred,
                                         const Collective& collective, Bytes size) {
   // Where every rank reaches every other's memory, forwarding only adds work, so most calls are direct.
@@ -41,11 +77,7 @@ const AlgorithmChoice& select_algorithm(std::span<const SelectionRule> preferred
       {CollectiveKind::reduce, max_runtime_ranks, max_size, {"two_shot"}},
   };
   for (const std::span<const SelectionRule> table : {preferred, std::span(built_in, std::size(built_in))})
-    for (const SelectionRule& rule : table)
-      if (rule.collective == collective.kind && collective.ranks <= rule.most_ranks && size <= rule.largest &&
-          collective.ranks >= rule.least_ranks && size >= rule.smallest &&
-          rule.commutative != !collective.commutative)
-        return rule.algorithm;
+    if (const AlgorithmChoice* found = find_rule(table, collective, size)) return *found;
   return direct;
 }
 

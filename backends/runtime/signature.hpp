@@ -21,7 +21,8 @@ struct Signature {
       : call(field(payload.count.value, count) | field(collective.root, root) |
              field(int(collective.traits().regular), kind) | field(int(payload.type), type) |
              field(int(op), operation) | field(collective.in_place, in_place)),
-        method(method_hash + !collective.commutative + (collective.counts.hash() << 1)) {}
+        method(method_hash + !collective.commutative + (collective.counts.hash() << 1) +
+               (static_cast<std::uint64_t>(collective.root) >> root.bits << root.bits)) {}
 
   friend bool operator==(const Signature&, const Signature&) = default;
 

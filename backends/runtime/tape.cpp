@@ -4,6 +4,8 @@
 #include <cstring>
 
 #include "tutti/backends/kernels/stream.hpp"
+#include "tutti/backends/runtime/courier.hpp"
+#include "tutti/backends/runtime/cross_memory.hpp"
 
 namespace tutti {
 namespace {
@@ -21,17 +23,26 @@ constexpr int max_operands = 2 * max_runtime_ranks + 2;
 class Tape::Writer {
  public:
   Writer(Tape& tape, std::vector<Instruction>& out, const BoundProgram& program)
-      : tape_(tape), out_(out), self_(program.rank), seen_(program.ranks, -1) {}
+      : tape_(tape),
+        out_(out),
+        self_(program.rank),
+        seen_(program.ranks, -1),
+        finished_(program.transfers.size()) {}
 
   void add(const Command& command) {
     // Peers that still read the sums may be waiting for this rank's last events before they let go.
     if (command.kind == CommandKind::divide) flush_signal(Audience::leaving_peers);
+    for (const int transfer : command.after_transfers)
+      if (!finished_[transfer]) finished_[transfer] = true, append_transfer(Code::finish, transfer);
     await(command.after);
+    if (command.starts_transfer >= 0) append_transfer(Code::start, command.starts_transfer);
     for (const Piece& piece : command.pieces) {
-      if (command.kind == CommandKind::copy && extend_last(piece)) continue;
+      const bool crosses = tape_.crosses_ && piece.target.rank != piece.sources[0].rank;
+      if (command.kind == CommandKind::copy && !crosses && extend_last(piece)) continue;
       if (std::ssize(piece.sources) > max_runtime_ranks)
         throw NotApplicable("a reduction has more operands than a communicator can have ranks");
       append_work({command.kind == CommandKind::divide ? Code::divide
+                   : crosses                           ? Code::cross
                    : tape_.streams_to(piece.target)    ? Code::spread
                    : command.kind == CommandKind::copy ? Code::copy
                                                        : Code::reduce,
@@ -58,6 +69,11 @@ class Tape::Writer {
     flush_signal(Audience::peers);
     out_.push_back(instruction);
     if ((work_since_await_ += instruction.amount * tape_.width_) > short_work_bytes) open_await_ = -1;
+  }
+
+  void append_transfer(Code code, int transfer) {
+    append_work({.code = code, .first = transfer});
+    open_await_ = -1;
   }
 
   // One signal reports all earlier events, so those that hold up no peer's work wait for a later one.
@@ -108,18 +124,31 @@ class Tape::Writer {
   Tape& tape_;
   std::vector<Instruction>& out_;
   Rank self_;
-  std::vector<int> seen_;  // By rank, the last event that has been awaited.
+  std::vector<int> seen_;       // By rank, the last event that has been awaited.
+  std::vector<bool> finished_;  // By transfer.
   int unsent_event_ = -1;
   Audience unsent_for_ = Audience::nobody;
   int open_await_ = -1;
   std::int64_t work_since_await_ = 0;
 };
 
-Tape::Tape(const BoundProgram& program, bool streams)
-    : kernel_(reduce_kernel(program.type, program.op)),
+bool Tape::can_cross(const BoundProgram& program) {
+  return std::ranges::all_of(program.commands, [&](const Command& command) {
+    return std::ranges::all_of(command.pieces, [&](const Piece& piece) {
+      return command.kind == CommandKind::copy &&
+             (piece.target.rank == program.rank || piece.sources[0].rank == program.rank);
+    });
+  });
+}
+
+Tape::Tape(const BoundProgram& program, bool streams, bool crosses)
+    : transfers_(program.transfers),
+      kernel_(reduce_kernel(program.type, program.op)),
       type_(program.type),
       width_(size_of(program.type).value),
+      all_ranks_(program.all_ranks),
       streams_(streams),
+      crosses_(crosses),
       workspace_(program.workspace),
       visited_(program.visited) {
   if (program.most_events > Board::max_events) throw NotApplicable("the program has too many steps to run");
@@ -150,7 +179,8 @@ void Tape::open(const RankMemory* memory, Board& board) const {
   play(opening_, memory, board);
 }
 
-void Tape::play(const std::vector<Instruction>& instructions, const RankMemory* memory, Board& board) const {
+void Tape::play(const std::vector<Instruction>& instructions, const RankMemory* memory, Board& board,
+                Afar afar) const {
   std::byte* pointers[max_operands];
   const auto resolve = [&](int operand) {
     const Address& address = operands_[operand];
@@ -175,11 +205,25 @@ void Tape::play(const std::vector<Instruction>& instructions, const RankMemory* 
     } else if (code == Code::spread) {
       spread(instruction, pointers);
     } else if (code == Code::divide) {
-      divide(resolve(first), Elements{amount}, type_, board.ranks());
+      divide(resolve(first), Elements{amount}, type_, all_ranks_);
+    } else if (code == Code::cross) {
+      cross(instruction, pointers, board.rank(), *afar.cross_memory);
+    } else if (code == Code::start) {
+      afar.courier->start(first, transfers_[first], memory[board.rank()]);
+    } else if (code == Code::finish) {
+      afar.courier->finish(first, transfers_[first]);
     } else {
       for (const auto end = Clock::now() + std::chrono::nanoseconds(amount); Clock::now() < end;) continue;
     }
   }
+}
+
+void Tape::cross(const Instruction& instruction, std::byte* const* pointers, Rank self,
+                 CrossMemory& kernel) const {
+  const Rank from = operands_[instruction.first].rank, to = operands_[instruction.first + 1].rank;
+  const Bytes size{instruction.amount * width_};
+  to == self ? kernel.read(from, pointers[1], pointers[0], size)
+             : kernel.write(to, pointers[1], pointers[0], size);
 }
 
 void Tape::spread_in_runs(const Instruction& instruction, std::byte** pointers) const {

@@ -3,18 +3,16 @@
 
 #include <fmt/format.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <bit>
 #include <cerrno>
-#include <csignal>
-#include <cstdio>
 #include <functional>
 
 #include "tutti/core/base/errors.hpp"
+#include "tutti/core/base/processes.hpp"
 #include "tutti/sim/network/simgrid_loader.hpp"
 
 namespace tutti::sim {
@@ -35,11 +33,8 @@ bool write_all(int file, std::string_view text) {
 Outcome in_child(const std::function<std::string()>& work) {
   int channel[2];
   if (pipe(channel) != 0) throw Unavailable("cannot open a pipe to a SimGrid process");
-  std::fflush(nullptr);  // SimGrid flushes the streams as it starts, which would print their contents twice.
-  const pid_t parent = getpid(), child = fork();
+  const pid_t child = fork_dependant();
   if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent) _exit(1);  // It died before that took effect.
     const rlimit no_core{};
     setrlimit(RLIMIT_CORE, &no_core);
     dup2(channel[1], STDERR_FILENO);
@@ -58,7 +53,7 @@ Outcome in_child(const std::function<std::string()>& work) {
     text.append(block, std::max<ssize_t>(got, 0));
   close(channel[0]);
   int status = 1;
-  if (child > 0) waitpid(child, &status, 0);
+  waitpid(child, &status, 0);
   if (status == 0) return {true, text.substr(text.find('\0') + 1)};
   text.erase(0, text.find_first_not_of('\n'));
   return {false, text.substr(0, std::min<std::size_t>(text.find('\n'), 300))};

@@ -1,0 +1,89 @@
+#include "tutti/backends/mpi/drop_in/team.hpp"
+
+#include <algorithm>
+
+#include "tutti/backends/mpi/join.hpp"
+
+namespace tutti::mpi {
+namespace {
+
+using enum CollectiveKind;
+
+// Below this a vote across nodes takes about as long as the call itself.
+constexpr Bytes least_worth_a_vote{32 << 10};
+
+}  // namespace
+
+Team::Team(const std::shared_ptr<Comm>& comm, const Options& options, std::string_view backend)
+    : rank_(comm->rank()), ranks_(comm->ranks()) {
+  set_up(comm, options, backend, [&](const Membership& membership, Options agreed) {
+    // Only address space, but there may be many communicators.
+    agreed.heap = std::min(physical_memory(), Bytes{(std::int64_t{1} << 40) / membership.ranks_per_node});
+    across_nodes_ = engine_.emplace(membership, agreed).planner().uses_network();
+  });
+}
+
+Outcome Team::run(const Invocation& call, const Reading& reading) {
+  // No op matches one of the user's, so every rank knows.
+  if (reading.outcome == Outcome::op) return Outcome::op;
+  if (!traits_of(call.kind).takes_counts()) return run_regular(call, reading);
+  if (call.kind != reduce_scatterv || reading.outcome == Outcome::invalid) return run_uneven(call, reading);
+  for (Rank rank = 1; rank < ranks_; ++rank)
+    if (call.send.counts[rank] != call.send.counts[0]) return run_uneven(call, reading);
+  Invocation even = call;
+  even.kind = reduce_scatter;
+  Reading of_even = reading;
+  of_even.payload.count =
+      Elements{call.send.counts[0] * reading.send_width / size_of(reading.payload.type).value};
+  return run_regular(even, of_even);
+}
+
+Outcome Team::run_regular(const Invocation& call, const Reading& reading) {
+  const bool valid = reading.outcome != Outcome::invalid, willing = reading.outcome == Outcome::handled;
+  if (valid && call.kind != barrier && reading.payload.count.value == 0) return Outcome::handled;
+  if (!across_nodes_ && !willing) return veto(reading.outcome);
+  if (across_nodes_ && call.kind != barrier && !traits_of(call.kind).reduces) {
+    if (valid && size_of(call, reading, ranks_) < least_worth_a_vote && !is_tuned(call.kind) &&
+        !engine_->device())
+      return Outcome::small_across_nodes;
+    if (!vote(willing) && willing) return Outcome::other_rank;
+  }
+  if (!willing) return reading.outcome;
+  return engine_->try_run(regular_call(call, reading)) ? Outcome::handled : Outcome::other_rank;
+}
+
+// Where a call is not marked as in place, the runtime sets aside an input that overlaps the output. That also
+// spares nodes from having to agree on it.
+Call Team::regular_call(const Invocation& call, const Reading& reading) {
+  const bool one_buffer =
+      call.kind == broadcast || (reading.in_place && !across_nodes_ &&
+                                 (call.kind == allreduce || call.kind == allgather || call.kind == alltoall));
+  Call own{call.kind, call.send.data, call.receive.bytes(), reading.payload, reading.op,
+           call.root, one_buffer};
+  if (!reading.in_place) return own;
+  const Bytes block = reading.payload.block_size();
+  if (call.kind == allgather || call.kind == gather) own.input = call.send.bytes() + block.value * rank_;
+  if (call.kind == scatter) {  // The root's input may be read-only.
+    output_.resize(block.value);
+    own.output = output_.data();
+  }
+  return own;
+}
+
+Outcome Team::veto(Outcome reason) {
+  engine_->decline();
+  return reason;
+}
+
+bool Team::vote(bool willing) {
+  std::uint8_t own = willing, all = 0;
+  const Call call = Call::allreduce(&own, &all, {Elements{1}, DataType::uint8}, ReduceOp::min);
+  engine_->run(*engine_->plan_or_refuse(call), call.input, call.output);
+  return all != 0;
+}
+
+bool Team::is_tuned(CollectiveKind kind) const {
+  return std::ranges::count(engine_->options().selection, kind, &SelectionRule::collective) > 0;
+}
+
+}  // namespace tutti::mpi
