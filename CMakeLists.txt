@@ -12,6 +12,7 @@ add_subdirectory(core)
 add_subdirectory(sim)
 add_subdirectory(backends)
 add_subdirectory(tools)
+include(cmake/install.cmake)
 
 if(TUTTI_TESTS)
   enable_testing()

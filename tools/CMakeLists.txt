@@ -20,9 +20,11 @@ if(TARGET Tutti::runtime)
   add_subdirectory(rank)
 endif()
 
-# The program finds its machines in share/ beside its bin/.
+# The program finds these in share/ beside its bin/.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/tutti)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/configs ${PROJECT_BINARY_DIR}/share/tutti/configs SYMBOLIC)
+foreach(folder configs scenarios schemas)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/share/tutti/${folder} SYMBOLIC)
+endforeach()
 
 if(TUTTI_TESTS)
   tutti_library(bench tools bench/*.cpp)

@@ -24,7 +24,7 @@ void JsonInput::expected(std::string_view what) const {
 void JsonInput::expect_keys(std::initializer_list<std::string_view> keys) const {
   std::vector<bool> seen(keys.size());
   for (const auto& [key, value] : members()) {
-    if (key == "source") continue;
+    if (key == "source" || key == "$schema") continue;
     const std::size_t index = value.located([&, &key = key] { return choose("key", key, keys); });
     if (seen[index]) value.fail("the key appears twice, expected it once");
     seen[index] = true;

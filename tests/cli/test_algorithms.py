@@ -121,6 +121,16 @@ class Counts(CommandTest):
         self.assert_refused({**self.V, "counts": [1, -2, 3]}, "/counts/1")
         self.assert_refused({**self.V, "counts": self.MATRIX, "in_place": True}, "in place")
 
+    def test_a_pipelined_torus_finishes_when_its_wrap_links_are_slow_to_answer(self):
+        torus = {"network": {"topology": "torus", "dimensions": [4, 4], "bandwidth": "50GB/s", "latency": "0.5us"}}
+        wraps = [(4 * i, 4 * i + 3) for i in range(4)] + [(i, 12 + i) for i in range(4)]
+        slow = [{"link": [f"node{a}", f"node{b}"], "extra_latency": "4.5us"} for a, b in wraps]
+        scenario = {"machine": torus, "ranks": 16, "size": "16MiB", "algorithm": "torus(segments=4)"}
+        sound, late = self.rows(scenario)[0], self.rows({**scenario, "faults": slow})[0]
+        self.assertTrue(late["verified"])
+        # Each of 4 segments has 12 rounds, and a round waits for at most one wrap link.
+        self.assertTrue(sound["time_us"] < late["time_us"] <= sound["time_us"] + 4 * 12 * 4.5)
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -29,6 +29,7 @@ struct Arguments {
 
 // Each writes its results, and throws an Error if anything failed.
 void run(const Arguments& arguments);
+void init(const Arguments& arguments);
 void list(const Arguments& arguments);
 void show(const Arguments& arguments);
 void verify(const Arguments& arguments);

@@ -8,6 +8,7 @@
 #include "tutti/tools/cli/commands.hpp"
 #include "tutti/tools/study/machine_files.hpp"
 #include "tutti/tools/study/measured.hpp"
+#include "tutti/tools/study/shipped.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -95,6 +96,15 @@ void list_machines(Format format) {
   write_rows({{"machines", rows}}, "machines", format);
 }
 
+void list_examples(Format format) {
+  Json rows = Json::array();
+  for (const std::string& name : shipped_names("scenarios"))
+    rows.push_back({{"name", name},
+                    {"description",
+                     read_json_file(shipped_path("scenarios/" + name + ".json")).value("description", "")}});
+  write_rows({{"examples", rows}}, "examples", format);
+}
+
 void list_devices(Format format) {
   const Json simulator{
       {"backend", simulated_backend}, {"available", true}, {"description", "the SimGrid model"}};
@@ -110,8 +120,10 @@ void list(const Arguments& arguments) {
     std::string_view name;
     void (*write)(Format);
   };
-  constexpr Listing listings[] = {
-      {"algorithms", list_algorithms}, {"machines", list_machines}, {"devices", list_devices}};
+  constexpr Listing listings[] = {{"algorithms", list_algorithms},
+                                  {"machines", list_machines},
+                                  {"devices", list_devices},
+                                  {"examples", list_examples}};
   choose_row("list", arguments.subject, listings).write(arguments.format);
 }
 

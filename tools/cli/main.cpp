@@ -11,6 +11,8 @@
 
 #include "tutti/core/base/names.hpp"
 #include "tutti/tools/cli/commands.hpp"
+#include "tutti/tools/cli/completion.hpp"
+#include "tutti/tools/study/shipped.hpp"
 #include "tutti/tools/study/workers.hpp"
 
 namespace tutti::cli {
@@ -26,7 +28,9 @@ struct Command {
 
 constexpr Command commands[] = {
     {"run", "[SCENARIO]", "Simulates or runs every case of a scenario", run, true},
-    {"list", "algorithms|machines|devices", "What there is, with parameters and limits", list, false},
+    {"init", "[FILE]", "Starts a scenario file, from any options given", init, true},
+    {"list", "algorithms|machines|devices|examples", "What there is, with parameters and limits", list,
+     false},
     {"show", "FILE", "Describes a machine, scenario, schedule, tuning file or measurements", show, true},
     {"verify", "FILE", "Checks a schedule file, or a scenario's schedules", verify, true},
     {"counters", "[SCENARIO]", "What saving NIC counters costs in messages and time", counters, true},
@@ -115,7 +119,7 @@ po::options_description options_of(const Command& command) {
                           "messages that an MSCCL connection holds");
   if (command.action == tune)
     options.add_options()("to", po::value<std::string>()->value_name("LIBRARY"),
-                          "tutti (the default), mpich, mpich4.1, openmpi, nccl or oneccl")(
+                          "tutti|mpich|mpich4.1|openmpi|nccl|oneccl")(
         "output,o", po::value<std::string>()->value_name("FILE"), "the tuning file to write")(
         "thorough", "take no short cuts on many ranks or a real backend");
   add_calibration_options(command, options);
@@ -196,10 +200,41 @@ std::string usage() {
       table.text());
 }
 
+// What may stand for the last word, for a shell's completion.
+std::vector<std::string> choices_after(std::span<const std::string> words) {
+  std::vector<std::string> choices;
+  if (words.size() < 2) {
+    for (const Command& command : commands) choices.emplace_back(command.name);
+    return choices;
+  }
+  const Command& command = choose_row("command", words[0], commands);
+  const po::options_description options = options_of(command);
+  for (const auto& option : options.options()) {
+    choices.push_back("--" + option->long_name());
+    if (choices.back() == words[words.size() - 2] && !option->format_parameter().empty())
+      return values_for(option->long_name(), option->description().find('|') == std::string::npos
+                                                 ? option->format_parameter()
+                                                 : option->description());
+  }
+  return words.back().starts_with('-') ? choices : values_for("", command.subject);
+}
+
+Arguments with_example(const Command& command, Arguments arguments) {
+  const std::string file = command.takes_scenario && command.action != init
+                               ? file_or_example(arguments.subject)
+                               : arguments.subject;
+  if (file != arguments.subject) fmt::print(stderr, "tutti: using the example {}\n", printable(file));
+  arguments.subject = file;
+  return arguments;
+}
+
 void dispatch(const std::vector<std::string>& words) {
   if (words.empty()) throw BadInput("expected a command\n\n" + usage());
   if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") return write_out(usage());
   if (words[0] == "--version") return write_out("tutti " TUTTI_VERSION "\n");
+  if (words[0] == "--complete")
+    return write_out(
+        completions(choices_after(std::span(words).subspan(1)), words.size() > 1 ? words.back() : ""));
   const Command& command = choose_row("command", words[0], commands);
   const po::options_description shown = options_of(command);
   po::options_description options;
@@ -217,7 +252,7 @@ void dispatch(const std::vector<std::string>& words) {
                 .style(po::command_line_style::default_style & ~po::command_line_style::allow_guessing)
                 .run(),
             given);
-  if (!given.count("help")) return command.action(arguments_from(given));
+  if (!given.count("help")) return command.action(with_example(command, arguments_from(given)));
   std::ostringstream help;
   help << fmt::format("usage: tutti {} {} [OPTIONS]\n{}.\n\n", command.name, command.subject, command.summary)
        << shown;

@@ -14,15 +14,12 @@
 #include "tutti/core/formats/machines/import.hpp"
 #include "tutti/sim/network/simgrid_process.hpp"
 #include "tutti/tools/study/measured.hpp"
+#include "tutti/tools/study/shipped.hpp"
 
 namespace tutti {
 namespace {
 
 namespace fs = std::filesystem;
-
-fs::path configs() {
-  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "share/tutti/configs";
-}
 
 constexpr int max_ancestors = 16;
 constexpr std::size_t max_file_size = 16 << 20;
@@ -148,14 +145,7 @@ std::pair<Machine, Json> load(const JsonInput& input, const std::string& folder,
 
 }  // namespace
 
-std::vector<std::string> shipped_machines() {
-  std::vector<std::string> names;
-  std::error_code missing;
-  for (const fs::directory_entry& entry : fs::directory_iterator(configs(), missing))
-    if (entry.path().extension() == ".json") names.push_back(entry.path().stem());
-  std::ranges::sort(names);
-  return names;
-}
+std::vector<std::string> shipped_machines() { return shipped_names("configs"); }
 
 std::string find_machine_file(const std::string& name, const std::string& folder) {
   if (name == discovered) return name;
@@ -165,7 +155,7 @@ std::string find_machine_file(const std::string& name, const std::string& folder
   const std::vector<std::string_view> choices(names.begin(), names.end());
   std::error_code unreadable;
   if (std::ranges::count(names, name) == 0 && fs::is_regular_file(path, unreadable)) return path;
-  return configs() / (names[choose("machine", name, choices)] + ".json");
+  return shipped_path("configs/" + names[choose("machine", name, choices)] + ".json");
 }
 
 bool is_imported_machine(const std::string& path) {

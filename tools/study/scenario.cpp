@@ -21,8 +21,6 @@
 namespace tutti {
 namespace {
 
-constexpr std::string_view backends[] = {simulated_backend, "host",   "level_zero", "cuda",
-                                         "opencl",          "fabric", "mpi"};
 constexpr std::string_view network_models[] = {"fast", "reference"};
 constexpr std::string_view buffer_kinds[] = {"shared", "heap"};
 
@@ -64,7 +62,7 @@ class Expansion {
                        "sequence",   "together",    "explain",     "baseline",    "tuning",
                        "transport",  "offload",     "counters",    "replay",      "ready_to_receive",
                        "concurrent", "groups",      "start_order", "compute",     "poll_interval",
-                       "provider",   "interface", "tolerance", "wire"});
+                       "provider",   "interface",   "tolerance",   "wire"});
     cases_.front().tuning = load_tuning(input);
   }
 
@@ -77,7 +75,8 @@ class Expansion {
         },
         [](Case& c, const auto& machine) { c.machine = machine; });
     named_axis(
-        "backend", [](std::string_view name) { return backends[choose("backend", name, backends)]; },
+        "backend",
+        [](std::string_view name) { return backend_names[choose("backend", name, backend_names)]; },
         [](Case& c, std::string_view backend) { c.backend = backend; });
     named_axis(
         "network_model", [](std::string_view name) { return choose("network model", name, network_models); },

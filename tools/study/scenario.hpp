@@ -8,6 +8,9 @@
 
 namespace tutti {
 
+inline constexpr std::string_view backend_names[] = {simulated_backend, "host",   "level_zero", "cuda",
+                                                     "opencl",          "fabric", "mpi"};
+
 inline constexpr std::size_t max_cases = 100'000;
 
 struct Scenario {

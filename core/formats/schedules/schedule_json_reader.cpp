@@ -24,13 +24,13 @@ enum class Key : std::uint8_t {
   round, from, send, to, copy, reduce, signal, wait, compute, channel,
   steps, scratch,
   size, rotates, share,
-  version, kind, name, description, source, collective, root, in_place, chunks, levels, ranks
+  version, kind, name, description, source, schema, collective, root, in_place, chunks, levels, ranks
 };
 constexpr Text key_names[] = {
   "round", "from", "send", "to", "copy", "reduce", "signal", "wait", "compute", "channel",
   "steps", "scratch",
   "size", "rotates", "share",
-  "version", "kind", "name", "description", "source", "collective", "root", "in_place", "chunks", "levels", "ranks"};
+  "version", "kind", "name", "description", "source", "$schema", "collective", "root", "in_place", "chunks", "levels", "ranks"};
 // clang-format on
 
 constexpr unsigned bit(Key key) { return 1U << static_cast<int>(key); }
@@ -284,6 +284,7 @@ class Events : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Events> {
         return;
       case Key::description:
       case Key::source:
+      case Key::schema:
         return;
       case Key::collective:
         layout.collective.kind = parse_collective(text);
