@@ -14,6 +14,8 @@ endfunction()
 
 foreach(folder core sim backends tools)
   tutti_product_targets(${PROJECT_SOURCE_DIR}/${folder} product)
+  list(REMOVE_ITEM product tutti_bench)
+  list(APPEND installed ${product})
   foreach(target IN LISTS product)
     get_target_property(type ${target} TYPE)
     if(type STREQUAL STATIC_LIBRARY AND NOT folder STREQUAL tools)
@@ -21,7 +23,8 @@ foreach(folder core sim backends tools)
       set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
       install(TARGETS ${target} EXPORT Tutti ARCHIVE DESTINATION lib INCLUDES DESTINATION include)
     elseif(type MATCHES "EXECUTABLE|SHARED_LIBRARY|MODULE_LIBRARY")
-      set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/../lib BUILD_WITH_INSTALL_RPATH ON)
+      set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/../lib BUILD_WITH_INSTALL_RPATH ON
+                                                 INSTALL_RPATH_USE_LINK_PATH ON)
       install(TARGETS ${target} RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
     endif()
   endforeach()
@@ -40,10 +43,14 @@ install(CODE [[
   endforeach()
 ]])
 install(DIRECTORY docs examples DESTINATION share/doc/tutti)
+install(FILES tools/packages.txt DESTINATION share/doc/tutti/tools)
 install(FILES README.md CHANGELOG.md LICENSE NOTICE.md DESTINATION share/doc/tutti)
 install(FILES tools/completion/tutti.bash DESTINATION share/bash-completion/completions RENAME tutti)
 install(FILES tools/completion/tutti.zsh DESTINATION share/zsh/vendor-completions RENAME _tutti)
 install(FILES tools/completion/tutti.fish DESTINATION share/fish/vendor_completions.d)
+
+add_custom_target(tutti_product)  # All that is installed, without tests and benchmarks.
+add_dependencies(tutti_product ${installed})
 
 install(EXPORT Tutti NAMESPACE Tutti:: FILE TuttiTargets.cmake DESTINATION lib/cmake/Tutti)
 write_basic_package_version_file(TuttiConfigVersion.cmake COMPATIBILITY SameMinorVersion)
