@@ -42,7 +42,7 @@ install(CODE [[
     file(INSTALL "${source}" DESTINATION "${CMAKE_INSTALL_PREFIX}/share/tutti/${folder}" RENAME "${name}")
   endforeach()
 ]])
-install(DIRECTORY docs examples DESTINATION share/doc/tutti)
+install(DIRECTORY docs examples schemas DESTINATION share/doc/tutti)
 install(FILES tools/packages.txt DESTINATION share/doc/tutti/tools)
 install(FILES README.md CHANGELOG.md LICENSE NOTICE.md DESTINATION share/doc/tutti)
 install(FILES tools/completion/tutti.bash DESTINATION share/bash-completion/completions RENAME tutti)
