@@ -25,6 +25,7 @@ SAMPLES = [
     {"network": {"topology": "dragonfly", **RATE, "groups": 2, "switches_per_group": 2, "nodes_per_switch": 1, "chassis": {"count": 2}}},
     {"network": {"topology": "graph", "hosts": ["a", "b"], "links": {"wire": RATE}, "routes": [{"from": "a", "to": "b", "links": ["wire"]}]}},
     {"extends": "dgx-1", "import": {"nvswitch": True}, "software": {"tutti": {"device_protocols": {"push": "pcie"}}}},
+    {"network": SWITCH, "software": {"mine": {"family": "mpich"}}},
     {**RING, "network_model": "fast", "op": "max", "dtype": "int8", "buffers": "heap", "transport": "ipc", "backend": "sim"},
     {**RING, "collective": "allgatherv", "counts": {"skew": 1}, "placement": {"policy": "cyclic"}},
     {**RING, "offload": "triggered", "counters": "naive", "start_order": "same"},
