@@ -96,7 +96,7 @@ class Rewriter {
   }
 
  private:
-  // Finds the members of structures and the names of types.
+  // Finds the members of structures, the names of vector types, and the names that are declared with those.
   void survey() {
     for (std::size_t at = 0; at + 2 < in_.size(); ++at) {
       if (in_[at].is_one_of("struct union")) {
@@ -105,13 +105,17 @@ class Rewriter {
           for (std::size_t inside = closing(in_, body); inside > body; --inside)
             members_.insert(in_[inside].text);
       }
+      if (is_vector(in_[at].text) || vector_types_.contains(in_[at].text))
+        for (std::size_t name = at + 1, end = next_of(name, "; ) {"); name < end;
+             name = next_of(name, ", ; ) {") + 1)
+          of_vectors_.insert(in_[next_of(name, "= , ; ( ) [ {") - 1].text);
       if (!in_[at].is("typedef")) continue;
       const std::size_t end = next_of(at, "; { [ *");
       std::size_t name = std::min(end, next_of(at + 2, "__attribute__ ;")) - 1;
       if (is_number_type(in_[name].text)) name = end - 1;
-      if (in_[end].is(";") &&
-          (vectors_.contains(in_[name - 1].text) || is_vector(in_[name - 1].text) || width_in(at, end) != 0))
-        vectors_.insert(in_[name].text);
+      if (in_[end].is(";") && (vector_types_.contains(in_[name - 1].text) || is_vector(in_[name - 1].text) ||
+                               width_in(at, end) != 0))
+        vector_types_.insert(in_[name].text);
     }
   }
 
@@ -187,6 +191,8 @@ class Rewriter {
       member();
     } else if (token.is("(") && !out_.empty() && literal()) {
       return;
+    } else if (token.is("?") && in_function_ && choice()) {
+      return;
     } else if (token.is("__attribute__") && next.is("(")) {
       attribute();
     } else if (token.is("typedef") && width_in(at_, next_of(at_, ";")) != 0) {
@@ -258,11 +264,47 @@ class Rewriter {
     if (out_.back().is_name() && !out_.back().is_one_of("return else")) return false;
     const std::size_t type = at_ + (in_[at_ + 1].is_one_of("struct const") ? 2 : 1);
     if (!in_[type].is_name() || !in_[type + 1].is(")")) return false;
-    const bool of_vector = is_vector(in_[type].text) || vectors_.contains(in_[type].text);
+    const bool of_vector = is_vector(in_[type].text) || vector_types_.contains(in_[type].text);
     if (!in_[type + 2].is("{") && !(of_vector && in_[type + 2].is("("))) return false;
     put(in_[type].text, Kind::name);
     at_ = type + 2;
     return true;
+  }
+
+  // A vector before ? chooses lane by lane. Where the condition may be one, the prelude decides.
+  bool choice() {
+    std::size_t start = out_.size();
+    bool has_vector = false;
+    for (int depth = 0; start > 0; --start) {
+      const Token& token = out_[start - 1];
+      depth += token.is_one_of(") ]") ? 1 : token.is_one_of("( [") ? -1 : 0;
+      if (token.is_one_of("if for while")) return false;
+      if (depth < 0 ||
+          (depth == 0 && (token.is_one_of(", ; { } ? : return else case") || token.is_one_of(assignments))))
+        break;
+      has_vector |= token.is_name() && of_vectors_.contains(token.text);
+    }
+    const std::size_t colon = end_of_branch(at_ + 1);
+    if (!has_vector || !in_[colon].is(":")) return false;
+    const Token first = out_[start];
+    out_.insert(out_.begin() + static_cast<std::ptrdiff_t>(start),
+                {first.with("tutti_choose", Kind::name), first.with("(")});
+    for (const std::size_t end : {colon, end_of_branch(colon + 1)}) {
+      put(", [&]"), put("{"), put("return", Kind::name);
+      ++at_;
+      rewrite_until(end);
+      put(";"), put("}");
+    }
+    put(")");
+    return true;
+  }
+
+  std::size_t end_of_branch(std::size_t at) const {
+    for (int open = 0;; ++at) {
+      at = next_of(at, "? : , ; ) ] }");
+      open += in_[at].is("?") ? 1 : -1;
+      if (open < 0 || !in_[at].is_one_of("? :")) return at;
+    }
   }
 
   void member() {
@@ -272,7 +314,7 @@ class Rewriter {
     if (lanes.empty() || designates) return put(in_[at_].text);
     std::size_t after = at_ + 2;
     while (in_[after].is(".") && in_[after + 1].is_name()) after += 2;
-    const bool assigned = in_[after].is_one_of("= += -= *= /= %= &= |= ^= <<= >>=");
+    const bool assigned = in_[after].is_one_of(assignments);
     const std::string call = fmt::format("{}<{}>()", assigned ? "place" : "pick", lanes);
     if (members_.contains(name)) {  // Only the compiler knows whether this is a vector or a structure.
       const std::size_t start = operand_start();
@@ -309,7 +351,7 @@ class Rewriter {
   const Tokens& in_;
   std::size_t at_ = 0;
   Tokens out_;
-  std::set<std::string> members_, vectors_, defined_;
+  std::set<std::string> members_, vector_types_, of_vectors_, defined_;
   std::string standard_ = "--std=c++17";
   bool in_function_ = false, contracts_ = true;
 };

@@ -29,6 +29,7 @@ struct Token {
 using Tokens = std::vector<Token>;
 
 bool is_one_of(std::string_view word, std::string_view words);
+inline constexpr std::string_view assignments = "= += -= *= /= %= &= |= ^= <<= >>=";
 
 // Without comments, and without an end token.
 Tokens tokenize(std::string_view text, const std::string& file);

@@ -71,6 +71,8 @@ KERNEL(syntax) {
   SAME(n > 2, (int4)(0, 0, -1, -1));
   SAME((n << 33 | 1) % 4 ^ ~n, (int4)(-3, -4, -1, -6));
   SAME(!(n - 1) || n == 4, (int4)(-1, 0, 0, -1));
+  SAME(v > 10 ? -v : n < 2 ? (float4)(0) : v, (float4)(0, 2, -15, -24));
+  CHECK((v.x > 2 ? n.y : n.x++) == 2 && n.x == 1 && (dot(v, v) < 0 ? scratch : 0) == 0);
   n += 2, n <<= (int4)(0, 1, 0, 1), ++n;
   SAME(n, (int4)(4, 9, 6, 13));
   SAME((uchar2)(200, 1) + (uchar2)(100 * one), (uchar2)(44, 101));

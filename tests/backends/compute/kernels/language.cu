@@ -71,6 +71,7 @@ __device__ int kind(float) { return 2; }
 __device__ int kind(double) { return 3; }
 __device__ int kind(const float*) { return 4; }
 __device__ int later(int x);
+constexpr __device__ int blocks_for(int items, int size) { return (items + size - 1) / size; }
 
 template <typename T>
 __device__ void swap(T& a, T& b) {
@@ -139,6 +140,14 @@ KERNEL(syntax) {
   (z += unit) += Complex(-1.0f);
   CHECK(z.size() == 5 && (z * z).norm() == 625 && (z * Complex{0, 1}).r == -4 && Complex::parts == 2);
 
+  float tiles[blocks_for(100, 32)] = {1, 2, 3};
+  for (auto& tile : tiles) tile += one;
+  for (int prime : primes) tiles[0] *= prime;
+  unsigned word;
+  memcpy(&word, &tiles[3], sizeof word);
+  memset(tiles + 1, 0, sizeof(float));
+  CHECK(sizeof tiles == 16 and tiles[0] == 420 and not tiles[1] and word == 0x3f800000);
+
   int count = 0;
   for (int i = 0, j = 9; i < j; ++i, --j) {
     switch (i) {
@@ -176,13 +185,14 @@ __device__ float block_sum(float value) {
 __device__ float twice_the_sum(float value) { return 2 * block_sum<kThreads>(value); }
 
 extern __shared__ __align__(16) unsigned char raw[];
+__shared__ int flag;
+__device__ bool is_flagged() { return flag == 7; }
 __device__ int* second_half() { return reinterpret_cast<int*>(raw + 256); }
 __device__ float element(const Matrix m, int row, int column) { return m.elements[row * m.width + column]; }
 
 KERNEL(memory) {
   const int side = 8, t = threadIdx.x;
   __shared__ float tile[side][side + 1];
-  __shared__ int flag;
   extern __shared__ float dynamic[];
   float* mine = (float*)scratch + blockIdx.x * blockDim.x;
   float own[4] = {1, 2, 3, 4};
@@ -192,7 +202,7 @@ KERNEL(memory) {
   later_part[t] = -t;
   if (t == 5) flag = 7 * one;
   __syncthreads();
-  CHECK(tile[t % side][t / side] == t % side * side + t / side && flag == 7 && sizeof tile == 288);
+  CHECK(tile[t % side][t / side] == t % side * side + t / side && is_flagged() && sizeof tile == 288);
   CHECK(dynamic[63 - t] == 63 - t && ((int*)&dynamic[64])[63 - t] == t - 63);
   CHECK(util::total(own, 4) == 10 && util::total(dynamic, 4) == 6 && util::total(mine + 1, 4) == 10 && util::total(weights, 3) == 1);
   CHECK(*util::middle(tile[1], side) == 12 && *util::middle(mine, 10) == 5 && __ldg(scratch + 200) == 0 && mine != nullptr);

@@ -176,6 +176,7 @@ Value Reader::builtin(const Token& name, const Values& arguments) {
       return {fmt::format("(({}){{{}}})", type->base, fmt::join(texts, ", ")), *type};
   if (name.is_one_of("__ldg __ldcg __ldcs") && arguments.size() == 1 && !arguments[0].type.layers.empty())
     return {"(*(" + texts[0] + "))", arguments[0].type.element()};
+  if (name.is_one_of("memcpy memset") && arguments.size() == 3) return bytewise(name, arguments);
   if (name.is("printf") && !arguments.empty()) {
     for (const std::string_view wide : {"%ll", "%z"}) replace_all(texts[0], wide, "%l");
     return {fmt::format("printf({})", fmt::join(texts, ", ")), {}};
@@ -222,6 +223,18 @@ Value Reader::builtin(const Token& name, const Values& arguments) {
       name.is_one_of("__syncwarp __activemask __ballot __any __all"))
     outside_subset(name, name.text, "other devices have no warps, so use shared memory and __syncthreads()");
   outside_subset(name, fmt::format("the function {} with these arguments", name.text));
+}
+
+Value Reader::bytewise(const Token& name, const Values& arguments) {
+  const bool copies = name.is("memcpy");
+  const Type to = Type{"uchar"}.pointer(open_space()),
+             from = copies ? Type{"uchar"}.pointer(open_space()) : Type{"uchar"};
+  const std::string function = unique(name.text);
+  out_ += fmt::format("static void {}({}, {}, ulong size) {{ while (size-- > 0) *to++ = {}; }}\n", function,
+                      declaration(to, "to"), declaration(from, "from"), copies ? "*from++" : "from");
+  return {fmt::format("{}({}, {}, {})", function, cast(to, arguments[0]).text, cast(from, arguments[1]).text,
+                      arguments[2].text),
+          {"void"}};
 }
 
 Value Reader::atomic(const Token& name, const Values& arguments) {

@@ -73,7 +73,7 @@ Value Reader::assignment() {
     unify(result.type, no);
     return result;
   }
-  if (!peek().is_one_of("= += -= *= /= %= &= |= ^= <<= >>=")) return left;
+  if (!peek().is_one_of(assignments)) return left;
   const Token& mark = take();
   const Value right = peek().is("{") ? construct(left.type) : assignment();
   if (auto overloaded = call_operator(mark.text, {left, right})) return *overloaded;
@@ -253,6 +253,7 @@ Value Reader::named() {
   if (const Symbol* symbol = find(name)) {
     if (symbol->value.text.empty())
       outside_subset(token, "the device variable " + name, "pass a buffer as an argument");
+    if (current_ != nullptr) current_->shared.insert(symbol->shared.begin(), symbol->shared.end());
     return symbol->value;
   }
   std::optional<Value> object;

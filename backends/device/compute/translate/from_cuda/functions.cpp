@@ -229,7 +229,25 @@ std::optional<Value> Reader::call_operator(const std::string& mark, const Values
   refuse(in_[at_ - 1], fmt::format("no operator{} takes these operands", mark));
 }
 
+// A constexpr function of one return statement gives a constant for constants.
+std::optional<Value> Reader::fold(const Match& match) {
+  const Function& function = *match.function;
+  if (next_of(function.begin, "constexpr {") > function.name_at || !function.owner.empty() ||
+      !in_[function.body_at + 1].is("return") || !std::ranges::all_of(match.arguments, &Value::is_constant))
+    return {};
+  Scope scope = match.bindings;
+  for (std::size_t index = 0; index < match.parameters.size(); ++index)
+    scope[match.parameters[index].name] = {cast(match.parameters[index].type, match.arguments[index])};
+  const Detour detour(*this, std::move(scope));
+  at_ = function.begin;
+  const Type type = specifiers().type;
+  if (!type.is_number() || at_ != function.name_at) return {};
+  at_ = function.body_at + 2;
+  return cast(type, expression());
+}
+
 Value Reader::call(Match match, const Value* object) {
+  if (std::optional<Value> folded = fold(match)) return *folded;
   if (match.function->is_kernel) outside_subset(in_[at_ - 1], "a call of a kernel");
   std::vector<std::string> texts{"tutti_shared"};
   if (match.function->is_static) object = nullptr;

@@ -61,6 +61,7 @@ using Values = std::vector<Value>;
 struct Symbol {
   Value value;
   bool is_type = false;
+  std::map<std::string, std::string> shared;  // What a function that uses it needs, as in Instance.
 };
 using Scope = std::map<std::string, Symbol>;
 
@@ -103,7 +104,7 @@ struct Instance {
 
 class Reader {
  public:
-  explicit Reader(Tokens tokens) : in_(std::move(tokens)) {}
+  explicit Reader(Tokens tokens);
   Translation translate(const std::string& kernel);
 
  private:
@@ -158,6 +159,7 @@ class Reader {
   std::string block();
   std::string statement();
   std::string loop(const std::string& pragma);
+  std::string loop_over_array();
   std::string returned();
 
   // functions.cpp
@@ -171,11 +173,13 @@ class Reader {
                               const Values& arguments);
   std::optional<Value> call_operator(const std::string& mark, const Values& operands);
   Value call(Match match, const Value* object = nullptr);
+  std::optional<Value> fold(const Match& match);
   Instance instantiate(const Match& match, const Value* object);
   std::string construction();
 
   // builtins.cpp
   Value builtin(const Token& name, const Values& arguments);
+  Value bytewise(const Token& name, const Values& arguments);
   Value atomic(const Token& name, const Values& arguments);
   std::optional<Value> builtin_variable(const Token& name);
   std::optional<Type> vector_type(const std::string& name);

@@ -58,7 +58,7 @@ std::string Reader::variables() {
 std::string Reader::variable(Declared declared) {
   const Token& place = in_[at_ - 1];
   if (declared.name.empty()) refuse(peek(), fmt::format("found {}, expected a name", peek().text));
-  if (peek().is(":")) outside_subset(peek(), "a loop over a range");
+
   const auto define = [&](const Symbol& symbol) {
     (scopes_.empty() ? globals_ : scopes_.back())[declared.name] = symbol;
   };
@@ -108,7 +108,8 @@ std::string Reader::variable(Declared declared) {
   }
   if (value && has_constructor && type.layers.empty()) value = cast(type, *value);
   // A constant stands in the text wherever it is used, as C takes no variable for an array's size.
-  if (value && declared.is_const && type.is_number() && (value->is_constant || !in_function)) {
+  if (value && declared.is_const && type.is_number() &&
+      ((value->is_constant && type.is_integer()) || !in_function)) {
     define({cast(type, *value)});
     return "";
   }
@@ -123,19 +124,18 @@ std::string Reader::variable(Declared declared) {
 // One more dimension lets the same declaration serve the kernel and, as a parameter, the functions that it
 // calls.
 void Reader::share(const Declared& declared) {
-  Value value{"", declared.type, Space::in_local};
+  Symbol symbol{{"", declared.type, Space::in_local}};
+  Value& value = symbol.value;
   if (declared.is_extern && declared.type.is_array()) {
     value = {fmt::format("(({})tutti_shared)", declaration(value.decayed(), "")), value.decayed()};
-  } else if (current_ == nullptr) {
-    outside_subset(peek(), "a __shared__ variable outside a function", "declare it in the kernel");
   } else {
     Type outer = declared.type;
     outer.layers.push_back({"1"});
     const std::string name = unique(declared.name);
-    current_->shared[name] = "__local " + declaration(outer, name);
+    symbol.shared[name] = "__local " + declaration(outer, name);
     value.text = name + "[0]";
   }
-  (scopes_.empty() ? globals_ : scopes_.back())[declared.name] = {value};
+  (scopes_.empty() ? globals_ : scopes_.back())[declared.name] = symbol;
 }
 
 std::string Reader::block() {
@@ -214,6 +214,7 @@ std::string Reader::statement() {
 std::string Reader::loop(const std::string& pragma) {
   expect("for");
   expect("(");
+  if (in_[next_of(at_, ") ;")].is(")")) return loop_over_array();
   scopes_.emplace_back();
   std::string text = "{" + statement() + pragma + "for (;";
   if (!peek().is(";")) text += expression().text;
@@ -222,6 +223,25 @@ std::string Reader::loop(const std::string& pragma) {
   if (!peek().is(")")) text += expression().text;
   expect(")");
   text += ") {" + statement() + "}}";
+  scopes_.pop_back();
+  return text;
+}
+
+std::string Reader::loop_over_array() {
+  const Declared item = declarator(specifiers());
+  expect(":");
+  const Value array = expression();
+  if (!array.type.is_array()) outside_subset(peek(), "a loop over a range that is no array");
+  expect(")");
+  const std::string index = unique("index"), name = item.name + "_";
+  const Value element{fmt::format("{}[{}]", array.text, index), array.type.element(), array.home};
+  const Type type = item.type.base == "?auto" ? element.type : item.type;
+  const bool binds = item.is_reference && type.resembles(element.type);
+  if (!binds) unify(type, element);
+  scopes_.push_back({{item.name, {binds ? element : Value{name, type, Space::in_private}}}});
+  const std::string text = fmt::format(
+      "for (uint {0} = 0; {0} < sizeof({1}) / sizeof({1}[0]); ++{0}) {{{2}{3}}}", index, array.text,
+      binds ? "" : fmt::format("{} = {};", declaration(type, name), element.text), statement());
   scopes_.pop_back();
   return text;
 }

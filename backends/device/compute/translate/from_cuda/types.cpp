@@ -55,6 +55,12 @@ Type common_type(const Type& a, const Type& b) {
   return {"int"};
 }
 
+Reader::Reader(Tokens tokens) : in_(std::move(tokens)) {
+  for (Token& token : in_)
+    if (token.is_one_of("and or not"))
+      token = token.with(token.is("and") ? "&&" : token.is("or") ? "||" : "!");
+}
+
 Reader::Detour::Detour(Reader& reader, Scope bindings)
     : reader_(reader),
       at_(reader.at_),

@@ -220,6 +220,12 @@ template <class A, class B, class C> auto select(A no, B yes, C mask) {
   using T = tutti_number<A, B>;
   return tutti_each([](T x, T y, tutti_lane<C> m) { return (tutti_lanes<C> == 1 ? m != 0 : any(m)) ? y : x; }, no, yes, mask);
 }
+// The ?: operator. With a scalar condition only one side is evaluated, and it may be a null pointer.
+template <class C, class A, class B> auto tutti_choose(C condition, A yes, B no) {
+  if constexpr (tutti_lanes<C> > 1) return select(no(), yes(), condition);
+  else if constexpr (tutti_is_pointer<decltype(yes())>) return condition ? yes() : (decltype(yes()))no();
+  else return condition ? yes() : no();
+}
 TUTTI_NUMBER(bitselect, (T x, T y, T mask),
              tutti_as<T>(tutti_unsigned<T>((tutti_as<tutti_unsigned<T>>(x) & ~tutti_as<tutti_unsigned<T>>(mask)) |
                                            (tutti_as<tutti_unsigned<T>>(y) & tutti_as<tutti_unsigned<T>>(mask)))))

@@ -13,6 +13,8 @@ struct half { ushort bits; };
 template <bool, class Yes, class No> struct tutti_choice { using type = Yes; };
 template <class Yes, class No> struct tutti_choice<false, Yes, No> { using type = No; };
 template <bool condition, class Yes, class No> using tutti_if = typename tutti_choice<condition, Yes, No>::type;
+template <class T> constexpr bool tutti_is_pointer = false;
+template <class T> constexpr bool tutti_is_pointer<T*> = true;
 template <class T> constexpr bool tutti_is_real = T(0.5) != T(0);
 template <class T> constexpr bool tutti_is_signed = T(-1) < T(0);
 template <class T>
