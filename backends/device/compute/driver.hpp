@@ -48,6 +48,8 @@ class Queue {
   virtual Handle mark() = 0;
   // Holds later commands back until another queue's marker has passed.
   virtual void follow(void* marker) = 0;
+  // Makes sure that the commands so far start without a further call.
+  virtual void submit() {}
   // Waits for all commands so far. Only if the driver `has_streams`.
   virtual void finish() {}
 };

@@ -58,6 +58,7 @@ void Timeline::order(Lane& lane, const Tickets& after) {
     // An input that stays the same over a chain of kernels is followed once.
     const auto recent = lane.followed.end() - std::min<std::ptrdiff_t>(std::ssize(lane.followed), 16);
     if (std::ranges::count(recent, lane.followed.end(), marker, &Lane::Kept::marker) != 0) continue;
+    ticket.lane->queue->submit();
     lane.queue->follow(marker.get());
     lane.followed.push_back({lane.started + 1, marker});
   }
@@ -105,6 +106,7 @@ Ticket Timeline::copy(const Copying& copying, const Tickets& after) {
   const Ticket ticket{&lane, ++lane.started};
   if (copying.is_upload || copying.is_ahead)
     marker_after(ticket);  // The caller is about to wait for any other.
+  if (copying.is_ahead) lane.queue->submit();
   return ticket;
 }
 

@@ -79,6 +79,20 @@ TEST_CASE("two devices each take their part of a pinned buffer, at any offset") 
     }
 }
 
+TEST_CASE("parts of one buffer reach an OpenCL kernel however it declares them") {
+  const Kernel kernel(R"(
+    typedef global int* Ints;
+    #define SUM(name) kernel void name(constant int* a, global const int b[], local int* c, Ints const d, global int* none)
+    SUM(sum);
+    SUM(sum) { *c = *a + b[1]; *d = none ? 0 : *c; })",
+                      "sum");
+  for (const Device& device : kinds_of_device()) {
+    const Buffer<int> all(std::vector{1, 2, 4, 8, 16, 32});
+    kernel(device, over(1), all.part(1, 1), all.part(2, 2), local<int>(1), write(all.part(5, 1)), nullptr);
+    CHECK(std::ranges::equal(all.read(), std::vector{1, 2, 4, 8, 16, 10}));
+  }
+}
+
 TEST_CASE("random work on parts, over all devices, gives the serial result") {
   constexpr std::size_t size = 2048;
   std::mt19937 random(9);

@@ -240,10 +240,10 @@ class Stencil final : public Compared<float> {
 std::vector<std::unique_ptr<Demonstration>> demonstrations(Scale scale) {
   const bool large = scale == Scale::large;
   std::vector<std::unique_ptr<Demonstration>> all;
-  all.push_back(std::make_unique<Product>(large ? 1024 : 75));
+  all.push_back(std::make_unique<Product>(large ? 512 : 75));
   all.push_back(std::make_unique<Reduction>(large ? 1 << 25 : 50'001));
   all.push_back(std::make_unique<Scan>(large ? 1 << 24 : 50'001));
-  all.push_back(std::make_unique<Histogram>(large ? 1 << 25 : 100'003));
+  all.push_back(std::make_unique<Histogram>(large ? 1 << 24 : 100'003));
   all.push_back(std::make_unique<Stencil>(large ? 4096 : 131));
   return all;
 }

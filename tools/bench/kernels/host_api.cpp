@@ -65,7 +65,7 @@ void compare(const std::string& id, const std::string& text, const Side& by_hand
                     launch();
                     return out.read()[0];
                   }};
-  for (int round = 0; round < 8; ++round) {
+  for (int round = 0; round < 20; ++round) {
     by_hand.set_steps(steps);
     launch_train(by_hand);
     steps =

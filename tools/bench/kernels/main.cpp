@@ -17,7 +17,7 @@ using namespace tutti;
 
 template <class Work>
 double median_milliseconds(Work work) {
-  std::array<double, 5> times{};
+  std::array<double, 3> times{};
   work();
   for (double& time : times) {
     const auto start = std::chrono::steady_clock::now();

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
+#include <cstdlib>
 
 #include "tutti/backends/device/compute/driver.hpp"
+#include "tutti/backends/device/compute/translate/offsets.hpp"
+#include "tutti/backends/device/compute/translate/tokens.hpp"
 #include "tutti/backends/device/opencl/api.hpp"
 
 namespace tutti::compute {
@@ -14,131 +16,124 @@ using opencl::api;
 using opencl::info_of;
 using opencl::Owned;
 
-constexpr std::size_t most_parts = 256;
-
 struct OpenClFunction final : Function {
-  opencl::BuiltProgram program;
-  Owned<cl_kernel> kernel;
+  Translation translation;
+  std::string name;
   std::size_t arguments = 0;
-};
-
-struct Memory {
-  Owned<cl_mem> whole;
-  std::map<std::pair<std::size_t, std::size_t>, Owned<cl_mem>> parts;  // By offset and size.
+  Owned<cl_kernel> kernel;
+  Owned<cl_kernel> for_parts;  // Compiled when an argument first starts within a buffer.
 };
 
 Owned<cl_mem> make_buffer(cl_context context, cl_mem_flags flags, std::size_t size) {
   return Owned<cl_mem>(api().clCreateBuffer.make(context, flags, size, nullptr));
 }
 
-cl_mem whole_of(void* memory) { return static_cast<Memory*>(memory)->whole.get(); }
+// NVIDIA's compiler ignores #line, and counts the lines of the whole text.
+std::string with_users_lines(std::string log, const std::string& text) {
+  constexpr std::string_view prefix = "<kernel>:";
+  const Tokens tokens = tokenize(text, "");
+  for (std::size_t at = log.find(prefix); at != log.npos; at = log.find(prefix, at + 1)) {
+    char* end = nullptr;
+    const long line = std::strtol(&log[at + prefix.size()], &end, 10);
+    std::string place = log.substr(at, end - &log[at]);
+    for (std::size_t index = 0; index + 3 < tokens.size() && tokens[index].line < line; ++index)
+      if (const std::string& file = tokens[index + 3].text;
+          tokens[index].is("#") && tokens[index + 1].is("line"))
+        place = fmt::format(
+            "{}:{}", file.substr(1, file.size() - 2),
+            std::strtol(tokens[index + 2].text.c_str(), nullptr, 10) + line - tokens[index].line - 1);
+    log.replace(at, end - &log[at], place);
+  }
+  return log;
+}
+
+opencl::BuiltProgram build(cl_context context, const opencl::DeviceInfo& device, const std::string& text,
+                           const std::string& name) {
+  try {
+    return opencl::build_program(context, device, text, "-w", name);
+  } catch (const CompileError& error) {
+    throw CompileError(with_users_lines(error.what(), text));
+  }
+}
 
 class OpenClQueue final : public Queue {
  public:
   OpenClQueue(cl_context context, const opencl::DeviceInfo& device)
-      : context_(context),
-        queue_(opencl::make_queue(context, device)),
-        alignment_(info_of<cl_uint>(api().clGetDeviceInfo, device.id, CL_DEVICE_MEM_BASE_ADDR_ALIGN) / 8) {}
+      : context_(context), device_(device), queue_(opencl::make_queue(context, device)) {}
 
   void upload(void* memory, std::size_t offset, const std::byte* from, std::size_t size) override {
-    api_.clEnqueueWriteBuffer(queue_.get(), whole_of(memory), CL_FALSE, offset, size, from, 0, nullptr,
-                              nullptr);
+    cl_event event = nullptr;
+    api_.clEnqueueWriteBuffer(queue_.get(), static_cast<cl_mem>(memory), CL_FALSE, offset, size, from, 0,
+                              nullptr, &event);
+    uploaded_.reset(event);
   }
   void download(void* memory, std::size_t offset, std::byte* to, std::size_t size) override {
-    api_.clEnqueueReadBuffer(queue_.get(), whole_of(memory), CL_FALSE, offset, size, to, 0, nullptr, nullptr);
+    api_.clEnqueueReadBuffer(queue_.get(), static_cast<cl_mem>(memory), CL_FALSE, offset, size, to, 0,
+                             nullptr, nullptr);
   }
 
   void launch(Function& loaded, const Launch& launch, std::span<const Operand> operands) override {
-    const auto& function = static_cast<const OpenClFunction&>(loaded);
+    auto& function = static_cast<OpenClFunction&>(loaded);
     if (function.arguments != operands.size())
       throw BadInput(fmt::format("got {} arguments, expected {}", operands.size(), function.arguments));
-    for (const Operand& operand : operands)
-      if (auto* memory = static_cast<Memory*>(operand.data);
-          operand.offset != 0 && memory->parts.size() > most_parts)
-        memory->parts.clear();
-    StandIns stand_ins;
-    for (cl_uint index = 0; index < operands.size(); ++index) {
+    const bool has_parts =
+        std::ranges::any_of(operands, [](const Operand& operand) { return operand.offset != 0; });
+    cl_kernel kernel = has_parts ? kernel_for_parts(function, operands) : function.kernel.get();
+    for (cl_uint index = 0, extra = static_cast<cl_uint>(operands.size()); index < operands.size(); ++index) {
       const Operand& operand = operands[index];
       const bool is_memory = operand.kind == Operand::Kind::memory;
-      cl_mem buffer =
-          is_memory && operand.data != nullptr ? buffer_for(operand, operands, stand_ins) : nullptr;
       const cl_int status =
-          api_.clSetKernelArg.attempt(function.kernel.get(), index, is_memory ? sizeof(cl_mem) : operand.size,
-                                      is_memory ? static_cast<const void*>(&buffer) : operand.data);
+          api_.clSetKernelArg.attempt(kernel, index, is_memory ? sizeof(cl_mem) : operand.size,
+                                      is_memory ? static_cast<const void*>(&operand.data) : operand.data);
       if (status != CL_SUCCESS)
         throw BadInput(fmt::format("argument {}: {}", index + 1, opencl::name_of(status)));
+      if (const cl_ulong offset = operand.offset; is_memory && has_parts)
+        api_.clSetKernelArg(kernel, extra++, sizeof offset, &offset);
     }
-    for (const auto& [operand, buffer] : stand_ins)
-      copy(whole_of(operand.data), operand.offset, buffer.get(), 0, operand.size);
     const auto& [groups, group, shared_bytes] = launch;
     const std::array items{groups.x * group.x, groups.y * group.y, groups.z * group.z},
         local{group.x, group.y, group.z};
-    api_.clEnqueueNDRangeKernel(queue_.get(), function.kernel.get(),
+    api_.clEnqueueNDRangeKernel(queue_.get(), kernel,
                                 items[2] > 1   ? 3
                                 : items[1] > 1 ? 2
                                                : 1,
                                 nullptr, items.data(), local.data(), 0, nullptr, nullptr);
-    for (const auto& [operand, buffer] : stand_ins)
-      if (operand.is_written) copy(buffer.get(), 0, whole_of(operand.data), operand.offset, operand.size);
     api_.clFlush(queue_.get());
   }
 
   Handle mark() override {
+    if (uploaded_) return std::move(uploaded_);
     cl_event event = nullptr;
     api_.clEnqueueMarkerWithWaitList(queue_.get(), 0, nullptr, &event);
-    Owned<cl_event> owned(event);
-    api_.clFlush(queue_.get());
-    return owned;
+    return Owned<cl_event>(event);
   }
   void follow(void* marker) override {
     auto* const event = static_cast<cl_event>(marker);
     api_.clEnqueueBarrierWithWaitList(queue_.get(), 1, &event, nullptr);
   }
+  void submit() override { api_.clFlush(queue_.get()); }
   void finish() override { api_.clFinish(queue_.get()); }
 
  private:
-  // OpenCL has sub-buffers only at aligned offsets. Any other part is copied, within the device, for each
-  // launch.
-  using StandIns = std::vector<std::pair<Operand, Owned<cl_mem>>>;
-
-  cl_mem buffer_for(const Operand& operand, std::span<const Operand> all, StandIns& stand_ins) const {
-    Memory& memory = *static_cast<Memory*>(operand.data);
-    if (operand.offset == 0) return memory.whole.get();
-    if (operand.offset % alignment_ == 0) {
-      Owned<cl_mem>& part = memory.parts[{operand.offset, operand.size}];
-      const cl_buffer_region region{operand.offset, operand.size};
-      if (!part)
-        part.reset(api_.clCreateSubBuffer.make(memory.whole.get(), cl_mem_flags{0},
-                                               cl_buffer_create_type{CL_BUFFER_CREATE_TYPE_REGION}, &region));
-      return part.get();
-    }
-    const auto is_same = [&](const Operand& other) {
-      return other.data == operand.data && other.offset == operand.offset && other.size == operand.size;
-    };
-    for (const Operand& other : all)
-      if (other.data == operand.data && !is_same(other) && (other.is_written || operand.is_written) &&
-          other.offset < operand.offset + operand.size && operand.offset < other.offset + other.size)
-        throw BadInput(
-            fmt::format("a part that overlaps another argument, with either written, must start at a "
-                        "multiple of {} bytes",
-                        alignment_));
-    for (auto& [other, buffer] : stand_ins) {
-      if (!is_same(other)) continue;
-      other.is_written |= operand.is_written;
-      return buffer.get();
-    }
-    return stand_ins.emplace_back(operand, make_buffer(context_, CL_MEM_READ_WRITE, operand.size))
-        .second.get();
-  }
-
-  void copy(cl_mem from, std::size_t from_offset, cl_mem to, std::size_t to_offset, std::size_t size) const {
-    api_.clEnqueueCopyBuffer(queue_.get(), from, to, from_offset, to_offset, size, 0, nullptr, nullptr);
+  cl_kernel kernel_for_parts(OpenClFunction& function, std::span<const Operand> operands) const {
+    if (function.for_parts) return function.for_parts.get();
+    std::vector<bool> is_memory;
+    for (const Operand& operand : operands) is_memory.push_back(operand.kind == Operand::Kind::memory);
+    const std::string &entry = function.translation.entry,
+                      extensions =
+                          info_of<std::string>(api_.clGetDeviceInfo, device_.id, CL_DEVICE_EXTENSIONS);
+    function.for_parts =
+        build(context_, device_, with_offsets(function.translation.text, entry, is_memory, extensions),
+              function.name)
+            .kernel(entry);
+    return function.for_parts.get();
   }
 
   const opencl::Api& api_ = api();
   cl_context context_;
+  const opencl::DeviceInfo& device_;
   Owned<cl_command_queue> queue_;
-  std::size_t alignment_;
+  Owned<cl_event> uploaded_;  // A marker follows each upload, and its own event costs less.
 };
 
 class OpenClDriver final : public Driver {
@@ -148,9 +143,7 @@ class OpenClDriver final : public Driver {
     name = device_.name;
   }
 
-  Handle allocate(std::size_t size) override {
-    return std::make_shared<Memory>(Memory{make_buffer(context_.get(), CL_MEM_READ_WRITE, size)});
-  }
+  Handle allocate(std::size_t size) override { return make_buffer(context_.get(), CL_MEM_READ_WRITE, size); }
 
   // A buffer that the driver keeps on the host, mapped for as long as it lasts.
   Handle allocate_pinned(std::size_t size) override {
@@ -175,9 +168,11 @@ class OpenClDriver final : public Driver {
 
   std::unique_ptr<Function> load(const Translation& translation, const std::string& source_name) override {
     auto function = std::make_unique<OpenClFunction>();
-    function->program = opencl::build_program(context_.get(), device_, translation.text, "-w", source_name);
-    function->kernel = function->program.kernel(translation.entry);
-    function->from_cache = function->program.from_cache;
+    function->translation = translation;
+    function->name = source_name;
+    const opencl::BuiltProgram program = build(context_.get(), device_, translation.text, source_name);
+    function->kernel = program.kernel(translation.entry);
+    function->from_cache = program.from_cache;
     const auto of_kernel = [&](cl_kernel_work_group_info what) {
       return info_of<std::size_t>(api().clGetKernelWorkGroupInfo, function->kernel.get(), device_.id, what);
     };

@@ -106,7 +106,7 @@ __attribute__((reqd_work_group_size(64, 1, 1))) KERNEL(memory) {
   SAME(vload4(1, mine), (float4)(4, 5, 6, 7));
   SAME(vload4(0, mine + 1), (float4)(1, 2, 3, 4));
   SAME(vload3(one, first), (float3)(4, 5, 6));
-  SAME(((local float4*)first)[one], (float4)(5, 6, 7, 8));
+  SAME(((global float4*)mine)[one], (float4)(4, 5, 6, 7));
   vstore2((float2)(8, 9), 0, own + one);
   CHECK(own[0] == 1 && own[1] == 8 && own[2] == 9 && own[3] == 4);
   global half* halves = (global half*)(scratch + 256) + 2 * get_global_id(0);
