@@ -113,6 +113,41 @@ TEST_CASE("templates, structures, vectors and numbers pass as arguments, in thre
   }
 }
 
+TEST_CASE("threads of a CUDA kernel may return before a barrier") {
+  const Kernel kernel(R"(
+    __global__ void prefixes(int* data, int n, int rounds) {
+      __shared__ int sums[64];
+      const int t = threadIdx.x, at = blockIdx.x * blockDim.x + t;
+      if (at >= n) return;
+      const int2 own = {data[at], 0};
+      sums[t] = own.x;
+      for (int reach = 1; reach < blockDim.x; reach *= 2) {
+        __syncthreads();
+        const int left = t >= reach ? sums[t - reach] : 0;
+        __syncthreads();
+        sums[t] += left;
+      }
+      data[at] = sums[t];
+      while (rounds-- > 0) {
+        if (t == rounds) {
+          return;
+        }
+        __syncthreads();
+        data[at] += 1000;
+      }
+    })",
+                      "prefixes");
+  for (const Device& device : kinds_of_device()) {
+    CAPTURE(device.id());
+    const Buffer<int> data(std::vector(192, 1));
+    kernel(device, {3, 64}, data, 100, 2);
+    for (int at = 0; at < 192; ++at) {
+      const int t = at % 64;
+      REQUIRE(data.read()[at] == (at >= 100 ? 1 : t + 1 + (t == 1 ? 0 : t == 0 ? 1000 : 2000)));
+    }
+  }
+}
+
 TEST_CASE("a kernel is compiled once and then comes from the disk") {
   const std::string text = fmt::format("\xef\xbb\xbfkernel void k(global int* a) {{\r\n*a = \\\r\n{};\r\n}}",
                                        getpid() + time(nullptr) % 100'000 * 10'000);
@@ -154,6 +189,8 @@ TEST_CASE("what is outside the subset is refused at its line") {
       {"__device__ int n; __global__ void k(int* a) {\n*a = n; }", "the device variable n"},
       {"__constant__ int n[4]; __global__ void k(int* a) {\n*a = n[0]; }", "pass a buffer"},
       {"__device__ int f(int n) {\nreturn f(n); } __global__ void k() { f(1); }", "recursion"},
+      {"__device__ void f() { __syncthreads(); } __global__ void k() { if (threadIdx.x) return;\nf(); }",
+       "after some threads have returned"},
       {"\n#include <cooperative_groups.h>\n__global__ void k() {}", "cooperative_groups.h"},
       {"\ntemplate <class T> struct S {}; __global__ void k() {}", "a template of a structure"},
       {"struct S {\nint n = 1; }; __global__ void k() {}", "default value"},

@@ -331,6 +331,12 @@ Instance Reader::instantiate(const Match& match, const Value* object) {
     if (at_ = next_of(closing(in_, function.parameters_at) + 1, "-> {"); accept("->"))
       result.type = type_name();
   }
+  if (const std::optional<std::size_t> exit = early_exit(function.body_at); exit && function.is_kernel) {
+    instance.masks_from = *exit;
+    body += "volatile int tutti_active = 1;";
+  } else if (exit) {
+    outside_subset(in_[*exit], "a return of some threads from a function that has a barrier");
+  }
   at_ = function.body_at;
   body += block() + (function.is_constructor ? "return made;" : "");
   current_ = caller;

@@ -100,6 +100,11 @@ struct Instance {
   Declared result;
   // OpenCL C has shared memory only in kernels, so that of a function is made there and passed down.
   std::map<std::string, std::string> shared;  // Declarations by name.
+  // For early_exits.cpp: where masked statements begin, where a return in one goes, and whether one is
+  // declaring.
+  std::size_t masks_from = SIZE_MAX;
+  std::string exit_label;
+  bool is_masked = false;
 };
 
 class Reader {
@@ -161,6 +166,12 @@ class Reader {
   std::string loop(const std::string& pragma);
   std::string loop_over_array();
   std::string returned();
+
+  // early_exits.cpp
+  bool mentions(std::size_t begin, std::size_t end, std::string_view word) const;
+  std::optional<std::size_t> early_exit(std::size_t body) const;
+  std::string vote(const std::string& condition);
+  std::string masked_statement();
 
   // functions.cpp
   bool note_function(const std::string& owner, const std::string& owner_name);

@@ -64,6 +64,15 @@ std::string Reader::variable(Declared declared) {
   };
   const std::string name = declared.name + "_";
   Type& type = declared.type;
+  const auto initialised = [&](const std::string& head, const std::string& own, const std::string& value) {
+    const bool is_masked =
+        current_ != nullptr && current_->is_masked && (value[0] != '{' || value.find('_') != value.npos);
+    if (!is_masked) return fmt::format("{} = {};", head, value);
+    if (value[0] != '{') return fmt::format("{}; if (tutti_active) {} = {};", head, own, value);
+    if (type.is_array())
+      outside_subset(place, "an array's list of variables after some threads have returned");
+    return fmt::format("{}; if (tutti_active) {} = ({}){};", head, own, type.base, value);
+  };
   if (declared.is_typedef) {
     if (!declared.alignment.empty())
       outside_subset(place, "an alignment on a typedef", "put it after the word struct");
@@ -104,7 +113,7 @@ std::string Reader::variable(Declared declared) {
 
   if (declared.is_reference && value && value->home && value->type.resembles(type)) {
     define({{"(*" + name + ")", value->type, value->home}});
-    return fmt::format("{} = &({});", declaration(value->type.pointer(*value->home), name), value->text);
+    return initialised(declaration(value->type.pointer(*value->home), name), name, "&(" + value->text + ")");
   }
   if (value && has_constructor && type.layers.empty()) value = cast(type, *value);
   // A constant stands in the text wherever it is used, as C takes no variable for an array's size.
@@ -116,9 +125,9 @@ std::string Reader::variable(Declared declared) {
   if (value) unify(type, *value);
   const std::string own = in_function ? name : unique(declared.name);
   define({{own, type, in_function ? Space::in_private : Space::in_constant}});
-  return fmt::format(
-      "{}{}{}{}{};", in_function ? "" : line_directive(place.line, *place.file) + "__constant ",
-      declaration(type, own), declared.alignment, value ? " = " : "", value ? value->text : "");
+  const std::string head = (in_function ? "" : line_directive(place.line, *place.file) + "__constant ") +
+                           declaration(type, own) + declared.alignment;
+  return value ? initialised(head, own, value->text) : head + ";";
 }
 
 // One more dimension lets the same declaration serve the kernel and, as a parameter, the functions that it
@@ -149,6 +158,7 @@ std::string Reader::block() {
 
 std::string Reader::statement() {
   const Nesting nesting(*this);
+  if (at_ >= current_->masks_from) return masked_statement();
   std::string pragma;
   while (peek().kind == Token::Kind::pragma)
     if (const std::string& text = take().text;
@@ -195,7 +205,8 @@ std::string Reader::statement() {
     expect("while");
     text += " while " + primary().text;
   } else if (accept("return")) {
-    text += "return " + returned();
+    text += current_->exit_label.empty() ? "return " + returned()
+                                         : fmt::format("tutti_active = 0; goto {}", current_->exit_label);
   } else if (accept("goto")) {
     text += "goto " + take().text + "_";
   } else if (start.is_one_of("break continue")) {
