@@ -20,6 +20,7 @@ add_subdirectory(core)
 add_subdirectory(counters)
 add_subdirectory(sim)
 add_subdirectory(cli)
+add_subdirectory(fuzz)
 add_subdirectory(schedule_files)
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples/own_algorithm own_algorithm)
 # With 2 us a round and 4 us a block, 15 blocks in 15, 3 and 4 rounds.

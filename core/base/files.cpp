@@ -37,13 +37,15 @@ bool write_all(const File& file, std::string_view content) {
 std::string read_file(const std::string& path, std::size_t most) {
   const File file(std::fopen(path.c_str(), "rb"));
   std::string text;
-  if (struct stat status{}; file && fstat(fileno(file.get()), &status) == 0)
-    text.reserve(std::min(static_cast<std::size_t>(status.st_size), most));
+  struct stat status {};
+  const bool too_long =
+      file && fstat(fileno(file.get()), &status) == 0 && static_cast<std::size_t>(status.st_size) > most;
+  if (!too_long) text.reserve(status.st_size);
   char block[1 << 14];
-  while (file && text.size() <= most && !std::feof(file.get()) && !std::ferror(file.get()))
+  while (file && !too_long && text.size() <= most && !std::feof(file.get()) && !std::ferror(file.get()))
     text.append(block, std::fread(block, 1, sizeof block, file.get()));
   if (!file || std::ferror(file.get())) fail(path, "read", errno);
-  if (text.size() > most)
+  if (too_long || text.size() > most)
     throw BadInput(fmt::format("{}: expected a file of at most {}", path,
                                to_string(Bytes{static_cast<std::int64_t>(most)})));
   return text;

@@ -213,8 +213,8 @@ void loop(const Arguments& arguments) {
 
 bool show_measurements(const Arguments& arguments) {
   if (!is_plain_text(arguments.subject)) return false;
-  const std::string text = read_text_file(arguments.subject, std::size_t{1} << 30);
-  if (text.size() > max_file_size || !parse_measurements(arguments.subject, text, {})) return false;
+  const std::string text = read_text_file(arguments.subject, max_file_size);
+  if (!parse_measurements(arguments.subject, text, {})) return false;
   const Measurements file = *parse_measurements(arguments.subject, text, Options(arguments).facts);
   const auto distinct = [&](auto value_of) {
     Json values = Json::array();

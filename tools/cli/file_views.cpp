@@ -134,8 +134,7 @@ bool show_schedule_file(const Arguments& arguments, bool must_pass) {
 
 bool show_tuning_file(const Arguments& arguments) {
   if (!is_plain_text(arguments.subject)) return false;
-  const auto file =
-      tuning::parse_file(arguments.subject, read_text_file(arguments.subject, std::size_t{1} << 30));
+  const auto file = tuning::parse_file(arguments.subject, read_text_file(arguments.subject, 64 << 20));
   if (!file) return false;
   std::set<std::string> collectives;
   Json table = Json::array();
@@ -159,8 +158,8 @@ void tune(const Arguments& arguments) {
   if (arguments.subject.empty() && arguments.overrides.empty())
     throw BadInput("expected a scenario file, or options that stand in for one; see tutti tune --help");
   const tuning::Library& library = tuning::find_library(arguments.to.empty() ? "tutti" : arguments.to);
-  const std::vector<Tuned> results =
-      tune(load_scenario(arguments.subject, arguments.overrides), library, arguments.jobs, arguments.thorough);
+  const std::vector<Tuned> results = tune(load_scenario(arguments.subject, arguments.overrides), library,
+                                          arguments.jobs, arguments.thorough);
   if (!arguments.output.empty()) replace_file(arguments.output, tuning_text(results, library));
 
   Json rows = Json::array();

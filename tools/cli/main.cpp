@@ -6,6 +6,7 @@
 
 #include <boost/algorithm/string.hpp>
 #include <boost/program_options.hpp>
+#include <csignal>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -280,6 +281,9 @@ int main(int argc, char** argv) {
     std::free(block);
   }
 #endif
+  // A closed pipe then fails the write, like a full disk. Unlike ignoring it, this does not pass on to the
+  // ranks.
+  std::signal(SIGPIPE, [](int) {});
   try {
     tutti::cli::dispatch({argv + 1, argv + argc});
     return 0;
@@ -289,6 +293,8 @@ int main(int argc, char** argv) {
     return report(error, 2);
   } catch (const tutti::Unavailable& error) {
     return report(error, 3);
+  } catch (const std::bad_alloc&) {
+    return report(tutti::CheckFailed("out of memory"), 1);
   } catch (const std::exception& error) {
     return report(error, 1);
   }

@@ -73,8 +73,7 @@ void save_measurements(const std::string& path, const Json& rows) {
            {"dtype", row.at("dtype")},
            {"bytes", row.at("bytes")},
            {"time_us", row.at("time_us")}});
-  if (!measured.empty() && !(std::ofstream(path) << to_csv(measured) << std::flush))
-    throw CheckFailed(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+  if (!measured.empty()) replace_file(path, to_csv(measured));
 }
 
 }  // namespace
