@@ -12,10 +12,10 @@ namespace {
 Handle allocate_zeros(std::size_t size) {
   constexpr std::size_t alignment = 128;
   std::size_t room = size + alignment;
-  const Handle block(std::calloc(room, 1), std::free);
+  Handle block(std::calloc(room, 1), std::free);
   if (!block) throw CheckFailed(fmt::format("out of host memory for a buffer of {} bytes", size));
   void* start = block.get();
-  return {block, std::align(alignment, size, start, room)};
+  return {std::move(block), std::align(alignment, size, start, room)};
 }
 
 }  // namespace

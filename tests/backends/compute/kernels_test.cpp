@@ -218,7 +218,7 @@ TEST_CASE("a source that is cut short or lacks a piece translates or is refused"
       source.text.erase(at, at % 2 == 0 ? 7 : source.text.npos);
       source.language = language_of(whole);
       refused += error_of([&] {
-                   Kernel(source, "syntax");
+                   const Kernel declared(source, "syntax");
                    translate(source, "syntax",
                              source.language == Language::cuda_c ? Language::opencl_c : Language::cuda_c);
                  }) != "no error";

@@ -105,7 +105,7 @@ void on_cuda() {
              host_in = context.allocate_pinned(size), host_out = context.allocate_pinned(size);
   void *in_address = in.get(), *out_address = out.get();
   int steps = 0;
-  void* arguments[] = {&in_address, &out_address, &steps};
+  void* arguments[] = {static_cast<void*>(&in_address), static_cast<void*>(&out_address), &steps};
   const auto launch = [&] {
     api.cuLaunchKernel(function, items / group, 1, 1, group, 1, 1, 0, stream.get(), arguments, nullptr);
   };
@@ -143,7 +143,7 @@ void on_opencl() {
   api.clEnqueueWriteBuffer(queue.get(), in.get(), CL_TRUE, 0, bytes, host, 0, nullptr, nullptr);
   const cl_mem arguments[] = {in.get(), out.get()};
   for (cl_uint index = 0; index < 2; ++index)
-    api.clSetKernelArg(kernel.get(), index, sizeof(cl_mem), &arguments[index]);
+    api.clSetKernelArg(kernel.get(), index, sizeof(cl_mem), static_cast<const void*>(&arguments[index]));
   const auto launch = [&] {
     api.clEnqueueNDRangeKernel(queue.get(), kernel.get(), 1, nullptr, &items, &group, 0, nullptr, nullptr);
   };

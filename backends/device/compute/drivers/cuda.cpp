@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "tutti/backends/device/compute/driver.hpp"
 #include "tutti/backends/device/cuda/api.hpp"
 #include "tutti/backends/device/cuda/compile.hpp"
@@ -42,7 +44,7 @@ class CudaQueue final : public Queue {
         throw BadInput(fmt::format("got {} bytes for argument {}, expected {}", size, index + 1,
                                    (*function.sizes)[index]));
       pointers_[index] = static_cast<std::byte*>(operand.data) + operand.offset;
-      arguments_[index] = is_value ? operand.data : &pointers_[index];
+      arguments_[index] = is_value ? operand.data : static_cast<void*>(&pointers_[index]);
     }
     const auto narrow = [](std::size_t checked) { return static_cast<unsigned>(checked); };
     const Context::Current current(context_);
@@ -96,6 +98,11 @@ class CudaDriver final : public Driver {
   std::unique_ptr<Function> load(const Translation& translation, const std::string& source_name) override {
     cuda::Source source{translation.text, source_name, translation.options};
     if (!translation.entry_is_symbol) source.kernels = {translation.entry};
+    if (!KernelKey{source.text}.is_complete())  // It includes a header of the toolkit, such as <cuda_fp16.h>.
+      for (const char* toolkit :
+           std::array<const char*, 3>{std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"), "/usr/local/cuda"})
+        if (toolkit != nullptr && *toolkit == '/')
+          source.options.push_back(fmt::format("--include-path={}/include", toolkit));
     const cuda::Binary binary = cuda::compile(source, context_.architecture());
     auto function = std::make_unique<CudaFunction>();
     function->from_cache = binary.from_cache;

@@ -183,8 +183,9 @@ class LevelZeroQueue final : public Queue {
       const Operand& operand = operands[index];
       const bool is_memory = operand.kind == Operand::Kind::memory;
       const void* pointer = static_cast<std::byte*>(operand.data) + operand.offset;
-      api_.zeKernelSetArgumentValue(function.kernel.get(), index, is_memory ? sizeof pointer : operand.size,
-                                    is_memory && pointer != nullptr ? &pointer : operand.data);
+      api_.zeKernelSetArgumentValue(
+          function.kernel.get(), index, is_memory ? sizeof pointer : operand.size,
+          is_memory && pointer != nullptr ? static_cast<const void*>(&pointer) : operand.data);
     }
     const auto narrow = [](std::size_t checked) { return static_cast<std::uint32_t>(checked); };
     api_.zeKernelSetGroupSize(function.kernel.get(), narrow(launch.group.x), narrow(launch.group.y),

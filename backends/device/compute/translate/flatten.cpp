@@ -71,7 +71,7 @@ class Flattener {
       }
     }
     open_.pop_back();
-    const std::string body = line_directive(1, name) + joined(lines);
+    std::string body = line_directive(1, name) + joined(lines);
     if (!once) return body;
     return fmt::format("#ifndef TUTTI_ONCE_{0:x}\n#define TUTTI_ONCE_{0:x}{1}#endif",
                        std::hash<std::string_view>{}(text), body);

@@ -110,6 +110,9 @@ class Rewriter {
              name = next_of(name, ", ; ) {") + 1)
           of_vectors_.insert(in_[next_of(name, "= , ; ( ) [ {") - 1].text);
       if (!in_[at].is("typedef")) continue;
+      for (std::size_t word = at + 1, last = next_of(at, ";"); word < last; ++word)
+        if (in_[word].is_name() && in_[word + 1].is_one_of(", ; __attribute__"))
+          types_.insert(in_[word].text);
       const std::size_t end = next_of(at, "; { [ *");
       std::size_t name = std::min(end, next_of(at + 2, "__attribute__ ;")) - 1;
       if (is_number_type(in_[name].text)) name = end - 1;
@@ -189,9 +192,7 @@ class Rewriter {
       pragma(token);
     } else if (token.is_one_of(". ->") && next.is_name()) {
       member();
-    } else if (token.is("(") && !out_.empty() && literal()) {
-      return;
-    } else if (token.is("?") && in_function_ && choice()) {
+    } else if ((token.is("(") && !out_.empty() && literal()) || (token.is("?") && in_function_ && choice())) {
       return;
     } else if (token.is("__attribute__") && next.is("(")) {
       attribute();
@@ -264,7 +265,8 @@ class Rewriter {
     if (out_.back().is_name() && !out_.back().is_one_of("return else")) return false;
     const std::size_t type = at_ + (in_[at_ + 1].is_one_of("struct const") ? 2 : 1);
     if (!in_[type].is_name() || !in_[type + 1].is(")")) return false;
-    const bool of_vector = is_vector(in_[type].text) || vector_types_.contains(in_[type].text);
+    // Any typedef counts: left as a cast, the commas of a literal would be operators.
+    const bool of_vector = is_vector(in_[type].text) || types_.contains(in_[type].text);
     if (!in_[type + 2].is("{") && !(of_vector && in_[type + 2].is("("))) return false;
     put(in_[type].text, Kind::name);
     at_ = type + 2;
@@ -351,7 +353,7 @@ class Rewriter {
   const Tokens& in_;
   std::size_t at_ = 0;
   Tokens out_;
-  std::set<std::string> members_, vector_types_, of_vectors_, defined_;
+  std::set<std::string> members_, types_, vector_types_, of_vectors_, defined_;
   std::string standard_ = "--std=c++17";
   bool in_function_ = false, contracts_ = true;
 };

@@ -63,7 +63,8 @@ class Preprocessor {
       do {
         tokens[end].line += line_shift_;
         if (file_) tokens[end].file = file_;
-      } while (++end < tokens.size() && !tokens[end].starts_line);
+        ++end;
+      } while (end < tokens.size() && !tokens[end].starts_line);
       const std::span<const Token> line(&tokens[at], end - at);
       if (line[0].is("#")) {
         flush();

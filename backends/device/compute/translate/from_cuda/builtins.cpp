@@ -136,7 +136,7 @@ std::optional<Type> Reader::vector_type(const std::string& name) {
   Type lane{name.substr(0, name.size() - 1)};
   replace_all(lane.base, "longlong", "long");
   if (!lane.is_number() || lane.is("bool")) return {};
-  const Type type{fmt::format("struct tutti_{}{}", lane.base, count)};
+  Type type{fmt::format("struct tutti_{}{}", lane.base, count)};
   if (structures_.contains(type.base)) return type;
   std::string body;
   for (const char field : std::string_view("xyzw", count)) {
@@ -206,7 +206,7 @@ Value Reader::builtin(const Token& name, const Values& arguments) {
       return word == "T" ? real : word == "N" ? common : Type{std::string(word)};
     };
     std::string text(each.pattern);
-    if (each.result == "N" && common.is_real()) text = parameters.size() == 1 ? "fabs($1)" : "f" + text;
+    if (each.result == "N" && common.is_real()) text = parameters.size() == 1 ? "fabs($1)" : "f$($1, $2)";
     if (text.find("tutti_") != text.npos && helpers_.insert("bits").second) out_ += bit_helpers;
     replace_all(text, "$T", real.base);
     replace_all(text, "$N", common.base);

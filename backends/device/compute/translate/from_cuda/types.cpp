@@ -270,7 +270,7 @@ Type Reader::enumeration() {
   for (Value next{"0", type, {}, true, 0}; !accept("}"); accept(",")) {
     const std::string member = take().text;
     if (accept("=")) next = cast(type, constant("an enumerator"));
-    define(name + "::" + member, {next});
+    define(fmt::format("{}::{}", name, member), {next});
     if (!scoped) define(member, {next});
     next = cast(type, combine(peek().with("+"), next, {"1", {}, {}, true, 1}));
   }
