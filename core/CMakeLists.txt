@@ -15,3 +15,10 @@ target_include_directories(tutti_formats SYSTEM PRIVATE ${RAPIDJSON_INCLUDE})
 find_library(PUGIXML_LIBRARY NAMES libpugixml.a pugixml REQUIRED)
 find_library(YAML_CPP_LIBRARY NAMES libyaml-cpp.a yaml-cpp REQUIRED)
 target_link_libraries(tutti_formats PRIVATE ${PUGIXML_LIBRARY} ${YAML_CPP_LIBRARY})
+
+# CaDiCaL is linked statically, and CLP loads on first use.
+find_library(CADICAL_LIBRARY NAMES libcadical.a cadical REQUIRED)
+find_path(CLP_INCLUDE coin/Clp_C_Interface.h REQUIRED)
+tutti_library(synthesis core synthesis/*.cpp)
+target_include_directories(tutti_synthesis SYSTEM PRIVATE ${CLP_INCLUDE})
+target_link_libraries(tutti_synthesis PUBLIC Tutti::core PRIVATE ${CADICAL_LIBRARY} ${CMAKE_DL_LIBS})

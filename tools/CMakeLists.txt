@@ -2,7 +2,7 @@ set(Boost_USE_STATIC_LIBS ON)  # One library fewer to load at each start.
 find_package(Boost REQUIRED COMPONENTS program_options)
 
 tutti_library(study tools study/*.cpp)
-target_link_libraries(tutti_study PUBLIC Tutti::formats Tutti::sim)
+target_link_libraries(tutti_study PUBLIC Tutti::formats Tutti::sim Tutti::synthesis)
 
 find_path(CMINPACK_INCLUDE cminpack.h PATH_SUFFIXES cminpack-1 REQUIRED)
 find_library(CMINPACK_LIBRARY cminpack REQUIRED)
@@ -32,6 +32,7 @@ if(TUTTI_TESTS)
   add_subdirectory(bench/sim)
   add_subdirectory(bench/scale)
   add_subdirectory(bench/design)
+  add_subdirectory(bench/synthesis)
   if(TARGET Tutti::runtime)
     add_subdirectory(bench/host)
   endif()

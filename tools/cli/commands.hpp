@@ -34,6 +34,7 @@ void list(const Arguments& arguments);
 void show(const Arguments& arguments);
 void verify(const Arguments& arguments);
 void tune(const Arguments& arguments);
+void synthesize(const Arguments& arguments);
 void counters(const Arguments& arguments);
 void export_file(const Arguments& arguments);
 void calibrate(const Arguments& arguments);

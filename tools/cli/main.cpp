@@ -40,6 +40,7 @@ constexpr Command commands[] = {
     {"calibrate", "MEASUREMENTS...", "Fits a machine and its libraries to measured times", calibrate, false},
     {"validate", "MEASUREMENTS...", "Sets predictions beside measured times", validate, false},
     {"loop", "[SCENARIO]", "Runs a scenario for real, fits part of it, and predicts the rest", loop, true},
+    {"synthesize", "[SCENARIO]", "Searches for a schedule for this machine", synthesize, true},
 };
 
 // Options that replace the scenario key of the same name.
@@ -124,6 +125,9 @@ po::options_description options_of(const Command& command) {
         "output,o", po::value<std::string>()->value_name("FILE"), "the tuning file to write")(
         "thorough", "take no short cuts on many ranks or a real backend");
   add_calibration_options(command, options);
+  if (command.action == synthesize)
+    options.add_options()("output,o", po::value<std::string>()->value_name("FILE"),
+                          "the schedule file to write");
   options.add_options()("format", po::value<std::string>()->value_name("table|json|csv"), "table by default")(
       "help,h", "print this");
   return options;

@@ -16,6 +16,7 @@
 #include "tutti/tools/study/machine_files.hpp"
 #include "tutti/tools/study/measured.hpp"
 #include "tutti/tools/study/sweep.hpp"
+#include "tutti/tools/study/synthesized.hpp"
 #include "tutti/tools/study/what_ifs.hpp"
 
 namespace tutti {
@@ -62,7 +63,9 @@ class Expansion {
                        "sequence",   "together",    "explain",     "baseline",    "tuning",
                        "transport",  "offload",     "counters",    "replay",      "ready_to_receive",
                        "concurrent", "groups",      "start_order", "compute",     "poll_interval",
-                       "provider",   "interface",   "tolerance",   "wire"});
+                       "provider",   "interface",   "chunks",      "steps",       "rounds",
+                       "seed",       "effort",      "time_limit",  "frontier",    "fits",
+                       "tolerance",  "wire"});
     cases_.front().tuning = load_tuning(input);
   }
 
@@ -269,6 +272,7 @@ Scenario load_scenario(const std::string& file, std::span<const Setting> overrid
       expansion.add_calls(folder);
       expansion.add_what_ifs();
       expansion.add_algorithms(scenario);
+      scenario.synthesis = read_synthesis(varied);
     } catch (const BadInput& error) {
       std::string context;
       for (const Setting& setting : settings)

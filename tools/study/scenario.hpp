@@ -11,6 +11,8 @@ namespace tutti {
 inline constexpr std::string_view backend_names[] = {simulated_backend, "host",   "level_zero", "cuda",
                                                      "opencl",          "fabric", "mpi"};
 
+struct SynthesisKeys;
+
 inline constexpr std::size_t max_cases = 100'000;
 
 struct Scenario {
@@ -18,6 +20,7 @@ struct Scenario {
   std::vector<Case> cases;
   // Several algorithms or collectives were asked for, so one that does not apply is no error.
   bool sweeps_algorithms = false;
+  std::shared_ptr<const SynthesisKeys> synthesis;  // What `tutti synthesize` is asked.
 };
 
 // Reads a scenario (docs/scenarios.md) and expands its sweeps. `overrides` replace what the file says, or
