@@ -198,6 +198,7 @@ TEST_CASE("what is outside the subset is refused at its line") {
       {"\n#include \"absent.h\"\n__global__ void k() {}", "cannot find the header"},
       {"kernel void k(\nread_only image2d_t a) {}", "image2d_t is outside"},
       {"kernel void k(global int* a) {\n*a = sub_group_reduce_add(1); }", "sub_group_reduce_add is outside"},
+      {"kernel void k() {\n\xc2\xa0}", "outside ASCII"},
       {"\n#if 1\nkernel void k() {}", "has no #endif"},
       {"#define F(a) a\nF(1, 2)", "got 2 arguments"}};
   for (const auto& [text, words] : cases) {

@@ -95,6 +95,8 @@ class Preprocessor {
     const Pendings tokens = expand(std::exchange(waiting_, {}));
     for (std::size_t at = 0; at < tokens.size(); ++at) {
       const Token& token = tokens[at].token;
+      if (static_cast<unsigned char>(token.text[0]) > 127)
+        refuse(token, "found a character outside ASCII, such as a no-break space, in the code");
       if (token.is("_Pragma") && at + 3 < tokens.size() && tokens[at + 2].token.kind == Kind::quoted) {
         const std::string& quoted = tokens[at + 2].token.text;
         output_.push_back(token.with(quoted.substr(1, quoted.size() - 2), Kind::pragma));
