@@ -1,5 +1,5 @@
 tutti_library(core core base/*.cpp schedule/*.cpp algorithms/*.cpp machine/*.cpp program/*.cpp lower/*.cpp counters/*.cpp
-              verify/*.cpp)
+              verify/*.cpp fft/*.cpp)
 target_link_libraries(tutti_core PUBLIC fmt::fmt)
 # Its time goes into unions of bit sets, which -O2 does not vectorise.
 set_source_files_properties(counters/local_order.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -19,6 +19,9 @@ target_link_libraries(tutti PRIVATE Tutti::calibrate Tutti::study Boost::program
 if(TARGET Tutti::runtime)
   add_subdirectory(rank)
 endif()
+if(TARGET Tutti::fft)
+  add_subdirectory(fft)
+endif()
 
 # The program finds these in share/ beside its bin/.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/tutti)
@@ -35,5 +38,8 @@ if(TUTTI_TESTS)
   add_subdirectory(bench/synthesis)
   if(TARGET Tutti::runtime)
     add_subdirectory(bench/host)
+  endif()
+  if(TARGET Tutti::fft)
+    add_subdirectory(bench/fft)
   endif()
 endif()

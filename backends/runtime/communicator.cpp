@@ -73,6 +73,8 @@ Bytes Plan::workspace() const {
   return (plan_->direct ? plan_->direct->tape : plan_->staged->whole).workspace();
 }
 
+Loss Plan::loss() const { return plan_->lossy ? plan_->lossy->loss : Loss{}; }
+
 Request Plan::start() { return {engine_, engine_->start(plan_, input_, output_)}; }
 
 Communicator::Communicator(const Membership& membership, const Options& options)

@@ -44,6 +44,8 @@ class Plan {
   Request start();
   // The scratch memory that this rank needs, at most, to run it on host buffers.
   Bytes workspace() const;
+  // What its accuracy has come to, without an error.
+  Loss loss() const;
 
  private:
   friend class Communicator;
@@ -78,6 +80,10 @@ class Communicator {
   Memory allocate_on_host(Bytes size);
   // Between any of this rank's host and device memory.
   void copy(void* target, const void* source, Bytes size);
+
+  // Collective. Where each rank's memory lies for this one, by rank. It is empty unless the host's cores of
+  // every rank can read and write all of it. A call, such as a barrier, orders those accesses.
+  std::vector<std::byte*> reach(const void* data, Bytes size);
 
   void run(const Call& call);
   Request start(const Call& call);

@@ -43,6 +43,8 @@ def load(text):
 def schema_for(document):
     if document.get("kind") == "schedule":
         return "schedule.schema.json"
+    if "grid" in document:
+        return "fft.schema.json"
     if "kind" not in document and "ranks" in document:
         return "scenario.schema.json"
     return "machine.schema.json" if document.keys() & {"network", "node", "extends", "loggops"} else None

@@ -36,6 +36,8 @@ void verify(const Arguments& arguments);
 void tune(const Arguments& arguments);
 void synthesize(const Arguments& arguments);
 void counters(const Arguments& arguments);
+void fft(const Arguments& arguments);
+void show_fft(const Arguments& arguments);
 void export_file(const Arguments& arguments);
 void calibrate(const Arguments& arguments);
 void validate(const Arguments& arguments);

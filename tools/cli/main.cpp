@@ -13,6 +13,7 @@
 #include "tutti/core/base/names.hpp"
 #include "tutti/tools/cli/commands.hpp"
 #include "tutti/tools/cli/completion.hpp"
+#include "tutti/tools/study/scenario.hpp"
 #include "tutti/tools/study/shipped.hpp"
 #include "tutti/tools/study/workers.hpp"
 
@@ -41,6 +42,7 @@ constexpr Command commands[] = {
     {"validate", "MEASUREMENTS...", "Sets predictions beside measured times", validate, false},
     {"loop", "[SCENARIO]", "Runs a scenario for real, fits part of it, and predicts the rest", loop, true},
     {"synthesize", "[SCENARIO]", "Searches for a schedule for this machine", synthesize, true},
+    {"fft", "[SCENARIO]", "Runs or simulates a distributed 3-D FFT", fft, false},
 };
 
 // Options that replace the scenario key of the same name.
@@ -92,11 +94,28 @@ void add_calibration_options(const Command& command, po::options_description& op
                           "exit 1 if the median error is above this, such as 0.1 or 10%");
 }
 
+// The same for a transform.
+constexpr std::pair<const char*, const char*> fft_options[] = {
+    {"grid", "such as 128x128x64, with the fastest axis first"},
+    {"decomposition", "auto, slabs or pencils"},
+    {"boxes", "of the input and output: transposed, same or bricks"},
+    {"direction", "forward or backward"},
+    {"input", "centred or positive"},
+    {"planning", "FFTW's effort: estimate or measure"},
+};
+
 po::options_description options_of(const Command& command) {
   po::options_description options("options", 100);
-  if (command.takes_scenario) {
-    for (const auto& [name, help] : key_options)
+  if (command.action == fft) {
+    for (const auto& [name, help] : fft_options)
       options.add_options()(name, po::value<std::string>()->value_name("A[,B...]"), help);
+    options.add_options()("real", "of real input")("jobs", po::value<int>()->value_name("N"),
+                                                   "simulations at once");
+  }
+  if (command.takes_scenario || command.action == fft) {
+    for (const auto& [name, help] : key_options)
+      if (command.takes_scenario || (!same_name(name, "collective") && !same_name(name, "size")))
+        options.add_options()(name, po::value<std::string>()->value_name("A[,B...]"), help);
     options.add_options()("set", po::value<std::vector<std::string>>()->value_name("PATH=VALUE"),
                           "any other key, such as machine.network.latency=2us");
   }
@@ -183,6 +202,9 @@ Arguments arguments_from(const po::variables_map& given) {
   arguments.keep_hardware = given.count("keep-hardware") > 0;
   for (const auto& [name, path] : {std::pair("library", "machine.library"), {"nodes", "nodes"}})
     if (given.count(name)) arguments.overrides.push_back(setting(path, given[name].as<std::string>()));
+  for (const auto& [name, help] : fft_options)
+    if (given.count(name)) arguments.overrides.push_back(setting(name, given[name].as<std::string>()));
+  if (given.count("real")) arguments.overrides.push_back({"real", "true"});
   if (!given.count("set")) return arguments;
   for (const std::string& assignment : given["set"].as<std::vector<std::string>>()) {
     const std::size_t equals = assignment.find('=');
@@ -257,7 +279,12 @@ void dispatch(const std::vector<std::string>& words) {
                 .style(po::command_line_style::default_style & ~po::command_line_style::allow_guessing)
                 .run(),
             given);
-  if (!given.count("help")) return command.action(with_example(command, arguments_from(given)));
+  try {
+    if (!given.count("help")) return command.action(with_example(command, arguments_from(given)));
+  } catch (const IsTransform&) {
+    if (command.action != run && command.action != show) throw;
+    return (command.action == run ? fft : show_fft)(with_example(command, arguments_from(given)));
+  }
   std::ostringstream help;
   help << fmt::format("usage: tutti {} {} [OPTIONS]\n{}.\n\n", command.name, command.subject, command.summary)
        << shown;

@@ -28,21 +28,6 @@ std::string protocols_of(const Case& c) {
   return to_json_text(c.machine ? c.machine->software.device_protocols : DeviceProtocols{});
 }
 
-Json next_result(RankProcesses& ranks) {
-  while (const std::optional<std::string> line = ranks.next_line()) {
-    Json result = Json::parse(*line, nullptr, false);
-    if (!result.is_object()) {
-      fmt::print(stderr, "{}\n", *line);  // A driver's own message.
-      continue;
-    }
-    if (result.contains("unavailable")) throw Unavailable(result["unavailable"].get<std::string>());
-    if (result.contains("refused")) throw BadInput(result["refused"].get<std::string>());
-    if (result.contains("failed")) throw CheckFailed(result["failed"].get<std::string>());
-    return result;
-  }
-  throw CheckFailed("the ranks ended without a result");
-}
-
 class Measurer {
  public:
   Measurer(const std::vector<Case>& cases, Plans& plans, Json& rows, const std::function<void()>& finished)
@@ -121,7 +106,8 @@ class Measurer {
   Json row_for(const Case& c, const Json& result) {
     if (result.contains("skipped")) return unfinished_row(c, "skipped", result["skipped"].get<std::string>());
     const Case exchange = exchange_case(c, wire_of_result(result));
-    const std::shared_ptr<Plan> plan = plans_.get(exchange, read_choice({result.at("algorithm"), "tutti-rank"}));
+    const std::shared_ptr<Plan> plan =
+        plans_.get(exchange, read_choice({result.at("algorithm"), "tutti-rank"}));
     Json row = start_row(c);
     add_plan(row, c, plan->algorithm, plan->verdict);
     add_time(row, c, Seconds{result.at("mean").get<double>()});
@@ -151,6 +137,21 @@ class Measurer {
 };
 
 }  // namespace
+
+Json next_result(RankProcesses& ranks) {
+  while (const std::optional<std::string> line = ranks.next_line()) {
+    Json result = Json::parse(*line, nullptr, false);
+    if (!result.is_object()) {
+      fmt::print(stderr, "{}\n", *line);  // A driver's own message.
+      continue;
+    }
+    if (result.contains("unavailable")) throw Unavailable(result["unavailable"].get<std::string>());
+    if (result.contains("refused")) throw BadInput(result["refused"].get<std::string>());
+    if (result.contains("failed")) throw CheckFailed(result["failed"].get<std::string>());
+    return result;
+  }
+  throw CheckFailed("the ranks ended without a result");
+}
 
 void measure_cases(const std::vector<Case>& cases, Plans& plans, Json& rows,
                    const std::function<void()>& finished) {

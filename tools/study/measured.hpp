@@ -12,6 +12,11 @@ namespace tutti {
 void measure_cases(const std::vector<Case>& cases, Plans& plans, Json& rows,
                    const std::function<void()>& finished);
 
+class RankProcesses;
+
+// Throws what a rank reports as its failure.
+Json next_result(RankProcesses& ranks);
+
 // A row for each device that a real backend has, or for the reason that it has none.
 Json real_devices();
 // At least 1, so that a case on a backend without devices fails when it is run.

@@ -26,10 +26,11 @@ constexpr int look_every_ms = 20;
   throw Unavailable(fmt::format("cannot {}: {}", action, std::strerror(errno)));
 }
 
-std::string rank_program() {
-  std::string path = std::filesystem::read_symlink("/proc/self/exe").replace_filename("tutti-rank");
+std::string path_of(RankProgramFile program) {
+  std::string path = std::filesystem::read_symlink("/proc/self/exe").replace_filename(program.name);
   if (access(path.c_str(), X_OK) != 0)
-    throw Unavailable("real backends need tutti-rank, which is built where hwloc is installed");
+    throw Unavailable(
+        fmt::format("real backends need {}, which is built where there is {}", program.name, program.needs));
   return path;
 }
 
@@ -42,7 +43,9 @@ bool give_input(const std::string& input) {
 
 }  // namespace
 
-RankProcesses::RankProcesses(int ranks, const char* argument, const std::string& input) {
+RankProcesses::RankProcesses(int ranks, const char* argument, const std::string& input,
+                             RankProgramFile program)
+    : program_(path_of(program)) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) fail("open a pipe to the ranks");
   channel_ = ends[0];
@@ -57,7 +60,6 @@ RankProcesses::RankProcesses(int ranks, const char* argument, const std::string&
 }
 
 void RankProcesses::start(int ranks, const char* argument, const std::string& input, int output) {
-  const std::string program = rank_program();
   std::random_device random;
   const std::string job = fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
   const pid_t parent = getpid();
@@ -71,7 +73,7 @@ void RankProcesses::start(int ranks, const char* argument, const std::string& in
     setenv("TUTTI_RANK", std::to_string(rank).c_str(), 1);
     setenv("TUTTI_RANKS", std::to_string(ranks).c_str(), 1);
     if (getppid() == parent && dup2(output, STDOUT_FILENO) >= 0 && give_input(input))
-      execl(program.c_str(), program.c_str(), argument, nullptr);
+      execl(program_.c_str(), program_.c_str(), argument, nullptr);
     _exit(127);
   }
 }

@@ -8,12 +8,19 @@
 
 namespace tutti {
 
-// One job of the rank program, which lies beside this one. Its processes outlive neither this object nor
+struct RankProgramFile {
+  const char *name, *needs;
+};
+inline constexpr RankProgramFile collectives_program{"tutti-rank", "hwloc"},
+    fft_program{"tutti-fft", "hwloc and FFTW"};
+
+// One job of a rank program, which lies beside this one. Its processes outlive neither this object nor
 // this process.
 class RankProcesses {
  public:
   // Each rank gets `argument`, and `input` on its standard input. Throws Unavailable without the program.
-  RankProcesses(int ranks, const char* argument, const std::string& input);
+  RankProcesses(int ranks, const char* argument, const std::string& input,
+                RankProgramFile program = collectives_program);
   RankProcesses(const RankProcesses&) = delete;
   RankProcesses& operator=(const RankProcesses&) = delete;
   ~RankProcesses();
@@ -29,6 +36,7 @@ class RankProcesses {
   void reap();
   void stop();
 
+  std::string program_;
   std::vector<pid_t> running_;  // By rank; 0 once it has ended.
   int channel_ = -1;
   std::string unread_;

@@ -242,14 +242,22 @@ class Expansion {
 }  // namespace
 
 Scenario load_scenario(const std::string& file, std::span<const Setting> overrides, bool needs_machine) {
-  Scenario scenario{file.empty() ? "command line" : file};
   if (is_imported_machine(file))
     throw BadInput(file + ": this is a machine, expected a scenario; pass it with --machine");
-  Variant base{file.empty() ? Json::object() : read_scenario_or_schedule(file)};
+  return expand_scenario(file.empty() ? Json::object() : read_scenario_or_schedule(file), file, overrides,
+                         needs_machine);
+}
+
+Scenario expand_scenario(const Json& document, const std::string& file, std::span<const Setting> overrides,
+                         bool needs_machine) {
+  Scenario scenario{file.empty() ? "command line" : file};
+  Variant base{document};
   const JsonInput input(base.document, scenario.source);
   if (!input.is_object()) input.expected("a scenario, which is an object");
   if (input.find("network") && !input.find("ranks"))
     input.fail("this is a machine, expected a scenario; pass it with --machine");
+  if (input.find("grid"))
+    throw IsTransform(file + ": this is an FFT, expected collectives; run it with tutti fft");
   std::string folder = file.substr(0, file.rfind('/') + 1);
   for (const Setting& setting : overrides) {
     base.apply(setting, input);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "tutti/core/formats/json_input.hpp"
 #include "tutti/tools/study/case.hpp"
 
 namespace tutti {
@@ -27,5 +28,13 @@ struct Scenario {
 // stand in for it if `file` is empty. Everything is checked before anything runs; throws BadInput.
 Scenario load_scenario(const std::string& file, std::span<const Setting> overrides,
                        bool needs_machine = true);
+// The same for a document that stands for the file.
+Scenario expand_scenario(const Json& document, const std::string& file, std::span<const Setting> overrides,
+                         bool needs_machine = true);
+
+// What both throw for a scenario with a "grid".
+struct IsTransform : BadInput {
+  using BadInput::BadInput;
+};
 
 }  // namespace tutti

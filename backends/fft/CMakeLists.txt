@@ -1,0 +1,11 @@
+# FFTW is under the GPL, so nothing but the FFT's own programs links this library.
+option(TUTTI_FFT "Build the FFT library, which links FFTW" ON)
+pkg_check_modules(fftw fftw3 fftw3f)
+if(NOT TUTTI_FFT OR NOT fftw_FOUND)
+  message(STATUS "No FFTW: building without the FFT library")
+  return()
+endif()
+tutti_library(fft backends *.cpp)
+target_link_libraries(tutti_fft PUBLIC Tutti::runtime PRIVATE ${fftw_LINK_LIBRARIES})
+target_include_directories(tutti_fft SYSTEM PRIVATE ${fftw_INCLUDE_DIRS})
+target_compile_options(tutti_fft PRIVATE -fopenmp-simd)

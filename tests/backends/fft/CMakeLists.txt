@@ -1,0 +1,1 @@
+tutti_test(fft Tutti::fft Tutti::harness)
