@@ -9,7 +9,11 @@ namespace {
 
 using Kind = Activity::Kind;
 using enum Explanation::Cause;
-using Job = std::pair<int, int>;  // An activity and a member.
+using Job = std::pair<int, int>;  // An activity and a member, which may be one that another stood in for.
+
+Timeline::Interval interval_of(const Workload& workload, const Timeline& timeline, Job job) {
+  return timeline.at(job.first, workload.reduced(job.second));
+}
 
 Explanation::Cause cause_of(Kind kind) {
   switch (kind) {
@@ -62,14 +66,13 @@ std::set<Job> follow_critical_path(const Workload& workload, const Timeline& tim
   std::set<Job> path;
   while (job.first >= 0) {
     path.insert(job);
-    const Timeline::Interval interval = timeline.at(job.first, job.second);
+    const Timeline::Interval interval = interval_of(workload, timeline, job);
     add_activity(workload, job, interval.end - interval.start, times);
     Job latest{-1, 0};
     double ready = 0;
     for (const Edge edge : workload.graph().before(job.first)) {
-      const Job earlier{edge.activity,
-                        workload.simulated().shifted(job.second, workload.reduced(edge.shift))};
-      if (const double end = timeline.at(earlier.first, earlier.second).end; latest.first < 0 || end > ready)
+      const Job earlier{edge.activity, workload.grid().shifted(job.second, edge.shift)};
+      if (const double end = interval_of(workload, timeline, earlier).end; latest.first < 0 || end > ready)
         latest = earlier, ready = end;
     }
     // It then waited for an engine, behind other work of its own kind.
@@ -103,25 +106,44 @@ void add_loads(const Topology& topology, const LinkSurvey& survey, double time, 
   for (const auto& [name, kind] : kinds) explanation.kinds.emplace_back(kind).kind = name;
   std::ranges::stable_sort(explanation.kinds, std::greater(), &Explanation::Load::peak_utilisation);
   std::ranges::stable_sort(used, std::greater(), utilisation);
-  for (const LinkId link : std::span(used).first(std::min(used.size(), Explanation::most_links)))
+  for (const LinkId link : std::span(used).first(std::min(used.size(), explanation.most_links)))
     explanation.links.push_back(
         {kind_of(link), topology.label(link), 1, survey.bytes[link], utilisation(link), utilisation(link)});
   explanation.links_left_out = std::ssize(used) - std::ssize(explanation.links);
 }
 
+// A sample has a few ranks even where each does a great deal, and no more than a picture can tell apart.
+int stride_for(const Workload& workload, std::size_t sample) {
+  if (sample == 0) return 1;
+  const std::size_t each = workload.graph().size() / workload.grid().classes() + 1;
+  const std::size_t fewest = std::clamp<std::size_t>(Explanation::most_spans / 4 / each, 1, 16);
+  return (workload.grid().ranks() - 1) /
+             static_cast<int>(std::clamp<std::size_t>(sample / each, fewest, 256)) +
+         1;
+}
+
 void add_spans(const Workload& workload, const Timeline& timeline, double offset,
-               const std::set<Job>& critical, std::vector<Explanation::Span>& spans) {
+               const std::set<Job>& critical, Explanation& explanation) {
   const TimingGraph& graph = workload.graph();
+  const Grid& grid = workload.grid();
+  const auto add = [&](Job job) {
+    const auto [index, member] = job;
+    const Activity& activity = graph[index];
+    const auto [start, end] = interval_of(workload, timeline, job);
+    if (start == end && !activity.travels()) return;
+    explanation.spans.push_back({name_of(activity.kind), workload.rank_of(index, member),
+                                 activity.travels() ? grid.seen_from(member, activity.peer) : no_rank,
+                                 workload.bytes(index, member), offset + start, offset + end,
+                                 critical.contains(job)});
+  };
+  const int stride = explanation.rank_stride = stride_for(workload, explanation.sample);
+  std::vector<std::vector<int>> members(grid.classes());
+  for (Rank rank = 0; rank < grid.ranks(); rank += stride)
+    members[grid.class_of(rank)].push_back(grid.member_of(rank));
   for (int index = 0; index < graph.size(); ++index)
-    for (int member = 0; member < workload.members(); ++member) {
-      const Activity& activity = graph[index];
-      const auto [start, end] = timeline.at(index, member);
-      if (start == end && !activity.travels()) continue;
-      spans.push_back({name_of(activity.kind), workload.rank_of(index, member),
-                       activity.travels() ? workload.grid().seen_from(member, activity.peer) : no_rank,
-                       workload.bytes(index, member), offset + start, offset + end,
-                       critical.contains({index, member})});
-    }
+    for (const int member : members[graph[index].rank_class]) add({index, member});
+  for (const Job& job : critical)
+    if (workload.rank_of(job.first, job.second) % stride != 0) add(job);
 }
 
 }  // namespace
@@ -144,7 +166,7 @@ void explain(const Workload& workload, const LinkSurvey& survey, const Timeline&
   for (double& seconds : explanation.critical_path)
     if (seconds < 1e-11 * end) seconds = 0;  // Rounding.
   add_loads(workload.topology(), survey, call_overhead + end, explanation);
-  if (explanation.wants_spans) add_spans(workload, timeline, call_overhead, critical, explanation.spans);
+  if (explanation.wants_spans) add_spans(workload, timeline, call_overhead, critical, explanation);
 }
 
 }  // namespace tutti::sim

@@ -28,15 +28,20 @@ struct Explanation {
     bool critical;
   };
 
-  bool wants_spans = false;  // Set by the caller.
+  // Set by the caller.
+  bool wants_spans = false;
+  std::size_t sample =
+      0;  // If set, about so many spans: those of evenly spaced ranks, and the critical path.
+  std::size_t most_links = 10'000;
 
   std::array<double, causes> critical_path{};  // These add up to the time.
   std::vector<Load> kinds, links;              // The busiest first; at most `most_links` of the latter.
   std::int64_t links_left_out = 0;
   double bytes_sent = 0;    // From rank to rank, each byte counted once.
-  std::vector<Span> spans;  // Every activity of every rank.
+  std::vector<Span> spans;  // Every activity of every rank that is a multiple of `rank_stride`.
+  int rank_stride = 1;
 
-  static constexpr std::size_t most_links = 10'000, most_spans = 2'000'000;
+  static constexpr std::size_t most_spans = 2'000'000, most_sampled_from = 8'000'000;
 };
 
 }  // namespace tutti

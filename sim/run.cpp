@@ -32,8 +32,11 @@ void check_size(const Workload& workload, const Explanation* explanation) {
                fmt::format("{} transfers at once", transfers));
   check_limit(activities, max_activities, "simulated operations");
   check_limit(transfers, max_transfers_at_once, "transfers at once");
-  if (explanation && explanation->wants_spans)
-    check_limit(activities, Explanation::most_spans, "events in its trace");
+  if (explanation && explanation->sample > 0)
+    check_limit(activities, Explanation::most_sampled_from, "events in its timeline");
+  else if (explanation && explanation->wants_spans)
+    check_limit(std::int64_t{graph.size()} * workload.grid().members(), Explanation::most_spans,
+                "events in its trace");
 }
 
 double run(const Workload& workload, const LinkSurvey& survey, NetworkModel model, double limit,

@@ -63,7 +63,7 @@ Prediction Simulator::predict(Payload payload, NetworkModel model, Seconds limit
     return {call_overhead + path.time, bound(payload), path.bottleneck};
   }
   if (machine.loggops) graph = TimingGraph(program, machine, payload);
-  const bool may_fold = model == NetworkModel::fast && !(explanation && explanation->wants_spans);
+  const bool may_fold = model == NetworkModel::fast;
   const Workload workload(program.layout, graph, machine, topology, payload, may_fold);
   check_size(workload, explanation);
   if (workload.costs() && workload.costs()->streams) {

@@ -18,6 +18,9 @@ NicTraffic::NicTraffic(const NicJob& job, const Machine& machine, const Topology
       hosts_(fold.ranks),
       flows_(topology.longest_route()) {
   add_parts();
+  if (job.history)
+    job.history->rank =
+        std::ranges::max_element(parts_, {}, [](const Part& part) { return part.counters->counters; })->rank;
   std::vector<std::vector<int>> own(fold.ranks);
   for (int id = 0; id < std::ssize(parts_); ++id) own[parts_[id].rank].push_back(id);
   std::vector<std::pair<int, int>> turns;
@@ -86,6 +89,7 @@ void NicTraffic::admit(Nic& nic) {
     totals_.counters = std::max(totals_.counters, static_cast<int>(nic.counters += part.counters->counters));
     totals_.entries = std::max(totals_.entries, static_cast<int>(nic.entries += part.posted));
     part.admitted = true;
+    record_use(part);
     for (Counter counter = 0; counter < part.counters->counters; ++counter)
       nic.cache.touch(part.first_counter + counter);
 
@@ -98,12 +102,18 @@ void NicTraffic::admit(Nic& nic) {
   }
 }
 
+void NicTraffic::record_use(const Part& part) {
+  if (job_.history && nic_number(topology_, part.rank) == nic_number(topology_, job_.history->rank))
+    job_.history->uses.push_back({now_, nic_of(part).counters, nic_of(part).entries});
+}
+
 void NicTraffic::end(int id) {
   Part& part = parts_[id];
   Nic& nic = nic_of(part);
   part.ended = true;
   nic.counters -= part.counters->counters;
   nic.entries -= std::min(part.entries, window_);
+  record_use(part);
   for (Counter counter = 0; counter < part.counters->counters; ++counter)
     nic.cache.drop(part.first_counter + counter);
   admit(nic);

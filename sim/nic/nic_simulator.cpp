@@ -63,7 +63,9 @@ NicPrediction simulate_nics(const NicJob& job, const Machine& machine, NetworkMo
   NicPrediction prediction = traffic.result();
   prediction.time = Seconds{time};
   if (model == NetworkModel::reference) {
-    sim::NicTraffic again(job, machine, topology, fold, window);
+    NicJob unwatched = job;
+    unwatched.history = nullptr;
+    sim::NicTraffic again(unwatched, machine, topology, fold, window);
     prediction.time = Seconds{sim::run_on_reference_network(again, topology.capacities())};
   }
   return prediction;

@@ -8,6 +8,8 @@
 
 namespace tutti {
 
+struct NicHistory;
+
 // One non-blocking collective.
 struct NicCall {
   const OffloadedProgram* program;
@@ -28,6 +30,7 @@ struct NicJob {
   std::vector<NicCall> calls;
   HostActivity host;
   bool offloaded = true;  // Otherwise the hosts start every stage, and use nothing of the NICs' pools.
+  NicHistory* history = nullptr;  // To be filled in.
 };
 
 struct NicPrediction {

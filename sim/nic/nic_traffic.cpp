@@ -78,12 +78,20 @@ void NicTraffic::count(int id, EventId event) {
   const Waiters& waiters = part.tables().waiters;
   const Counter counter = phase.counter_of[event];
   const Weight before = part.values[counter], value = part.values[counter] += part.counters->weight(event);
+  const int first_waiter = part.next_waiter[counter];
   for (int& next = part.next_waiter[counter];
        next < waiters.first[counter + 1] && phase.triggers[waiters.stages[next]].value <= value; ++next)
     trigger(id, waiters.stages[next]);
   if (const Weight exit = part.tables().exit[counter];
       before < exit && exit <= value && --part.exits_missing == 0)
     trigger(id, part.stages->exit());
+  if (NicHistory* history = job_.history; history && history->rank == part.rank) {
+    if (history->counts.size() == NicHistory::most_counts)
+      ++history->counts_left_out;
+    else
+      history->counts.push_back({now_, part.call, counter, static_cast<std::int64_t>(value),
+                                 part.next_waiter[counter] - first_waiter});
+  }
 }
 
 void NicTraffic::trigger(int id, int stage) {

@@ -8,6 +8,7 @@
 #include "tutti/core/counters/stage_graph.hpp"
 #include "tutti/core/machine/topology.hpp"
 #include "tutti/sim/network/network.hpp"
+#include "tutti/sim/nic/nic_history.hpp"
 #include "tutti/sim/nic/nic_simulator.hpp"
 #include "tutti/sim/nic/resources.hpp"
 
@@ -78,6 +79,7 @@ class NicTraffic final : public Traffic {
   void add_parts();
   Nic& nic_of(const Part& part) { return nics_[nic_number(topology_, part.rank)]; }
   void admit(Nic& nic);
+  void record_use(const Part& part);
   [[noreturn]] void report_deadlock(int stuck) const;
 
   void at(double time, Action action);

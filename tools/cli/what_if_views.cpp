@@ -3,12 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <iterator>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "tutti/tools/cli/output.hpp"
-#include "tutti/tools/study/experiment.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -45,47 +43,6 @@ void add_explanation(const Json& row, std::vector<std::string>& lines) {
                                 : fmt::format("twice as good would save: {}", fmt::join(parts, ", ")));
 }
 
-std::string quoted(const std::string& text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-// A process of the trace. A rank has as many tracks as it has activities under way at once.
-void add_process(std::size_t process, const Json& row, std::vector<Explanation::Span> spans,
-                 std::string& text) {
-  constexpr std::int64_t tracks_per_rank = 1000;
-  const auto out = std::back_inserter(text);
-  const std::string title =
-      fmt::format("{} {}, {} ranks, {} {}", cell_text(row.at("label")), cell_text(row.at("collective")),
-                  cell_text(row.at("ranks")), amount(row.at("bytes")), cell_text(row.at("vary")));
-  fmt::format_to(out, "{}\n{{\"ph\":\"M\",\"name\":\"process_name\",\"pid\":{},\"args\":{{\"name\":{}}}}}",
-                 text.back() == '[' ? "" : ",", process, quoted(title));
-  std::ranges::stable_sort(spans, {},
-                           [](const Explanation::Span& span) { return std::pair(span.rank, span.start); });
-  std::vector<double> busy_until;
-  for (std::size_t i = 0; i < spans.size(); ++i) {
-    const Explanation::Span& span = spans[i];
-    if (i > 0 && span.rank != spans[i - 1].rank) busy_until.clear();
-    const std::int64_t lane =
-        std::ranges::find_if(busy_until, [&](double time) { return time <= span.start; }) -
-        busy_until.begin();
-    const std::int64_t track = span.rank * tracks_per_rank + std::min(lane, tracks_per_rank - 1) + 1;
-    if (lane == std::ssize(busy_until)) {
-      busy_until.push_back(0);
-      fmt::format_to(out,
-                     ",\n{{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":{},\"tid\":{},\"args\":{{\"name\":"
-                     "\"rank {}\"}}}}",
-                     process, track, span.rank);
-    }
-    busy_until[lane] = span.end;
-    fmt::format_to(out,
-                   ",\n{{\"ph\":\"X\",\"name\":\"{}\",\"cat\":\"{}\",\"pid\":{},\"tid\":{},\"ts\":{:.6f},"
-                   "\"dur\":{:.6f},\"args\":{{\"rank\":{},\"bytes\":{:.0f}{}}}}}",
-                   span.what, span.critical ? "critical" : "other", process, track, span.start * 1e6,
-                   (span.end - span.start) * 1e6, span.rank, span.bytes,
-                   span.peer == no_rank ? "" : fmt::format(",\"peer\":{}", span.peer));
-  }
-}
-
 }  // namespace
 
 std::vector<std::string> what_if_notes(const Json& row) {
@@ -115,24 +72,6 @@ void report_assumptions(const std::vector<Case>& cases) {
       if (told.insert(c.machine->assumptions[i]).second)
         fmt::print(stderr, "tutti: {}: assumed: {}\n", printable(c.machine->name),
                    printable(c.machine->assumptions[i]));
-}
-
-std::string trace_of(const std::vector<Case>& cases, const Json& rows) {
-  std::string text = R"({"displayTimeUnit":"ns","traceEvents":[)";
-  Plans plans;
-  std::size_t events = 0;
-  for (std::size_t index = 0; index < cases.size(); ++index) {
-    if (cases[index].backend != simulated_backend || !rows[index].contains("time_us")) continue;
-    std::vector<Explanation::Span> spans = trace_case(cases[index], plans);
-    if ((events += spans.size()) > Explanation::most_spans)
-      throw BadInput(
-          fmt::format("--trace: these cases have more than {} events; narrow the scenario with --algorithm, "
-                      "--ranks and --size",
-                      Explanation::most_spans));
-    add_process(index + 1, rows[index], std::move(spans), text);
-  }
-  if (text.back() == '[') throw BadInput("--trace expects a simulated case that has a time");
-  return text + "\n]}\n";
 }
 
 }  // namespace tutti::cli

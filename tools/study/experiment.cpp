@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "tutti/core/algorithms/stored.hpp"
 #include "tutti/core/machine/improvements.hpp"
 #include "tutti/tools/study/row.hpp"
 #include "tutti/tools/study/simulated.hpp"
@@ -101,8 +102,10 @@ void add_sensitivity(const Trial& trial, const Machine& machine, const Explanati
 }  // namespace
 
 void expect_single_collectives(const std::vector<Case>& cases, std::string_view command) {
-  if (command != "verify" && std::ranges::any_of(cases, [](const Case& c) { return c.accuracy.allows_loss(); }))
-    throw BadInput("the scenario has a \"tolerance\" or \"wire\", but tutti " + std::string(command) + " expects exact collectives");
+  if (command != "verify" &&
+      std::ranges::any_of(cases, [](const Case& c) { return c.accuracy.allows_loss(); }))
+    throw BadInput("the scenario has a \"tolerance\" or \"wire\", but tutti " + std::string(command) +
+                   " expects exact collectives");
   if (std::ranges::any_of(cases, [](const Case& c) { return c.experiment && c.experiment->work; }))
     throw BadInput("the scenario has a \"sequence\" or \"together\", but tutti " + std::string(command) +
                    " expects one collective in a case");
@@ -126,13 +129,15 @@ void run_experiment(const Case& c, Plans& plans, Json& row) {
   add_sensitivity(trial, machine, explanation, prediction.time, row);
 }
 
-std::vector<Explanation::Span> trace_case(const Case& c, Plans& plans) {
+Explanation trace_case(const Case& c, Plans& plans, Explanation explanation) {
   if (c.accuracy.allows_loss()) throw NotApplicable("a lossy call cannot be traced");
+  if (c.offloading.needs_stages()) throw NotApplicable("offloading and overlap cannot be traced");
+  if (c.algorithm.stored && c.algorithm.stored->traffic)
+    throw NotApplicable("traffic without data cannot be traced");
   const Trial trial(c, plans);
   Json unused;
-  Explanation explanation{.wants_spans = true};
   trial.predict(median_draw(c, trial, unused), &explanation);
-  return std::move(explanation.spans);
+  return explanation;
 }
 
 }  // namespace tutti

@@ -52,7 +52,7 @@ void expect_single_collectives(const std::vector<Case>& cases, std::string_view 
 // Adds the results of a case with an experiment to its row.
 void run_experiment(const Case& c, Plans& plans, Json& row);
 
-// Every activity of the simulation that gave the case's time.
-std::vector<Explanation::Span> trace_case(const Case& c, Plans& plans);
+// Fills in `explanation`, from the simulation that gave the case's time.
+Explanation trace_case(const Case& c, Plans& plans, Explanation explanation = {.wants_spans = true});
 
 }  // namespace tutti

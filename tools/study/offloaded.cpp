@@ -42,7 +42,8 @@ struct Outcome {
   NicPrediction prediction{forever};
 };
 
-Outcome simulate(const Case& c, Plans& plans, const AlgorithmChoice& algorithm) {
+Outcome simulate(const Case& c, Plans& plans, const AlgorithmChoice& algorithm,
+                 NicHistory* history = nullptr) {
   const NicShare share = nic_share(c);
   const std::vector<std::vector<Rank>> everyone(1);
   Outcome outcome{.offloaded = c.offloading.triggered};
@@ -66,7 +67,7 @@ Outcome simulate(const Case& c, Plans& plans, const AlgorithmChoice& algorithm) 
   }
   if (!outcome.offloaded && !c.offloading.has_company()) return outcome;
 
-  NicJob job{c.collective.ranks, {}, c.offloading.host, outcome.offloaded};
+  NicJob job{c.collective.ranks, {}, c.offloading.host, outcome.offloaded, history};
   for (int copy = 0; copy < c.offloading.concurrent; ++copy)
     job.calls.insert(job.calls.end(), calls.begin(), calls.end());
   outcome.prediction = calls.empty() ? NicPrediction{c.machine->software.call_overhead + job.host.compute}
@@ -180,6 +181,10 @@ void simulate_offloaded(const Case& c, Plans& plans, const Plan& plan, Json& row
   row["cache_misses"] = prediction.cache_misses;
   row["stalled_us"] = prediction.stalled.value * 1e6;
   row["running_at_once"] = prediction.calls_at_once;
+}
+
+void watch_counters(const Case& c, Plans& plans, NicHistory& history) {
+  simulate(c, plans, c.algorithm, &history);
 }
 
 void add_fabric_request(Json& request, const Case& c, Plans& plans) {

@@ -24,6 +24,8 @@ void add_offload(Json& row, const Case& c, const Offload& offload);
 
 // Completes a row that has the plan's prediction under host progress.
 void simulate_offloaded(const Case& c, Plans& plans, const Plan& plan, Json& row);
+// Simulates it again with the algorithm that it names, for what its counters do over time.
+void watch_counters(const Case& c, Plans& plans, NicHistory& history);
 
 // Tells the ranks of the fabric backend what to post, unless nothing fits. Throws NotApplicable for a case
 // that only the simulator can run.
