@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 
 namespace tutti::sim {
@@ -117,9 +118,10 @@ int stride_for(const Workload& workload, std::size_t sample) {
   if (sample == 0) return 1;
   const std::size_t each = workload.graph().size() / workload.grid().classes() + 1;
   const std::size_t fewest = std::clamp<std::size_t>(Explanation::most_spans / 4 / each, 1, 16);
-  return (workload.grid().ranks() - 1) /
-             static_cast<int>(std::clamp<std::size_t>(sample / each, fewest, 256)) +
-         1;
+  const int ranks = workload.grid().ranks();
+  int stride = (ranks - 1) / static_cast<int>(std::clamp<std::size_t>(sample / each, fewest, 256)) + 1;
+  while (std::gcd(stride, ranks) > 1) ++stride;  // Or it might meet only the first device of each card.
+  return stride;
 }
 
 void add_spans(const Workload& workload, const Timeline& timeline, double offset,

@@ -16,6 +16,9 @@ tutti_warnings(tutti)
 target_compile_definitions(tutti PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tutti PRIVATE Tutti::calibrate Tutti::study Boost::program_options)
 
+add_subdirectory(report)
+target_link_libraries(tutti PRIVATE Tutti::report)
+
 if(TARGET Tutti::runtime)
   add_subdirectory(rank)
 endif()

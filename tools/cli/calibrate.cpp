@@ -11,6 +11,7 @@
 #include "tutti/tools/calibrate/documents.hpp"
 #include "tutti/tools/cli/commands.hpp"
 #include "tutti/tools/cli/measurement_views.hpp"
+#include "tutti/tools/report/report.hpp"
 #include "tutti/tools/study/machine_files.hpp"
 #include "tutti/tools/study/runner.hpp"
 #include "tutti/tools/study/scenario.hpp"
@@ -148,11 +149,14 @@ std::pair<std::vector<Measurement>, std::vector<Measurement>> split_for_loop(
 void validate(const Arguments& arguments) {
   const Options options(arguments);
   const Measurements measured = load_rows(arguments, options);
+  const Report report(arguments.report, "validate", arguments.subject);
+  const Machine machine = options.load().machine;
   Plans plans;
-  Json document =
-      comparison(measured.rows, predict_all(measured.rows, options.load().machine, plans, arguments.jobs));
+  Json document = comparison(measured.rows, predict_all(measured.rows, machine, plans, arguments.jobs));
+  document["machine"] = machine.name;
   document["left_out"] = left_out_of(measured);
   write_comparison(document, arguments.format);
+  report.write(document);
   check_error(document, options);
 }
 
@@ -186,6 +190,7 @@ void loop(const Arguments& arguments) {
     if (c.backend == simulated_backend)
       throw BadInput(scenario.source + ": expected a real backend, such as --backend host");
   const MachineDocument start = options.load("host");
+  const Report report(arguments.report, "loop", arguments.subject);
   note(fmt::format("measuring {} cases", scenario.cases.size()));
   const Json results = run_cases(scenario.cases, arguments.jobs, [](std::size_t) {});
   for (const Json& row : results)
@@ -201,11 +206,13 @@ void loop(const Arguments& arguments) {
   machine.name = start.machine.name;
   Plans plans;
   Json document = comparison(unseen, predict_all(unseen, machine, plans, arguments.jobs));
+  document["machine"] = machine.name;
   document["fitted_rows"] = seen.size();
   document["libraries"] = fit_report(calibrated, machine);
   if (arguments.format == Format::table)
     write_out(fit_table(document["libraries"]) + "These rows were left out of the fit.\n\n");
   write_comparison(document, arguments.format);
+  report.write(document);
   if (const int others = document.at("other_programs"); others > 0)
     throw CheckFailed(fmt::format("{} rows ran another program than was simulated", others));
   check_error(document, options);
@@ -235,7 +242,7 @@ bool show_measurements(const Arguments& arguments) {
   for (const std::string& lack : file.lacking)
     note(fmt::format("{}: to use it, give {}", arguments.subject, lack));
   Table table("ll");
-  for (const auto& fact : description.items()) table.add({fact.key(), cell_text(fact.value())});
+  for (const auto& fact : description.items()) table.add({fact.key(), human_text(fact.key(), fact.value())});
   write_out(arguments.format == Format::table  ? table.text()
             : arguments.format == Format::json ? to_json_text(description)
                                                : to_csv(Json::array({description})));

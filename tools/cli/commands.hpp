@@ -20,7 +20,7 @@ struct Arguments {
   std::optional<int> buffering;
   bool flat = false;
   bool thorough = false;
-  std::string trace;
+  std::string trace, report;
   std::string to, output;  // The format and the file to write.
   std::vector<std::string> more_subjects;
   std::string max_error;

@@ -26,7 +26,7 @@ void add_trade_off(Table& table, const Json& rows) {
                          to_string(Bytes{first.at("bytes").get<std::int64_t>()}), text_at(first, "ranks"))});
   for (const auto& varied : first.at("vary").items())
     table.add({fmt::format("  with {} = {}", varied.key(), cell_text(varied.value()))});
-  table.add({"  form", "counters", "bound", "entries", "re-posts", "ready-to-receive", "time", "fits"});
+  table.add({"  form", "counters", "bound", "entries", "re-posts", "grants", "time", "fits"});
   bool fits = false;
   for (const Json& row : rows) {
     fits = fits || row.at("picked") == true;

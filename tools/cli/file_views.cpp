@@ -11,6 +11,7 @@
 #include "tutti/core/formats/choice_json.hpp"
 #include "tutti/core/formats/schedules/schedule_file.hpp"
 #include "tutti/core/formats/text_file.hpp"
+#include "tutti/tools/report/report.hpp"
 #include "tutti/tools/study/file_cases.hpp"
 #include "tutti/tools/study/tuner.hpp"
 
@@ -25,11 +26,10 @@ void write_facts(const Json& facts, const char* table, Format format) {
   Table lines("ll");
   for (const auto& fact : facts.items())
     if (!fact.value().is_array() && !fact.value().is_null() && fact.key() != "failed")
-      lines.add({fact.key(), cell_text(fact.value())});
+      lines.add({fact.key(), human_text(fact.key(), fact.value())});
   write_out(lines.text() +
             (facts.contains(table) && !facts[table].empty() ? "\n" + to_table(facts[table]) : ""));
-  for (const Json& warning : facts.at("warnings"))
-    write_out(fmt::format("note: {}\n", printable(cell_text(warning))));
+  for (const Json& warning : facts.at("warnings")) write_out(paragraph("note: " + cell_text(warning)));
 }
 
 void add_verdicts(const std::vector<VerifiedSchedule>& placements, Json& facts) {
@@ -92,23 +92,6 @@ Json tuned_row(const Tuned& result) {
           {"pruned", result.pruned}};
 }
 
-std::string tuned_table(const std::vector<Tuned>& results, const Json& document) {
-  Table table("lrrlrlrr");
-  table.add({"collective", "ranks", "size", "algorithm", "time", "default", "time", "gain"});
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const Tuned& result = results[i];
-    const Json& gain = document["results"][i]["gain"];
-    table.add({std::string(result.c.collective.traits().name), std::to_string(result.c.collective.ranks),
-               to_string(result.c.size()), to_string(result.c.algorithm), to_string(result.time),
-               result.present, gain.is_null() ? "not modelled" : to_string(result.present_time),
-               gain.is_null() ? "" : fmt::format("{:.2f}x", gain.get<double>())});
-  }
-  if (document["gain"].is_null()) return table.text();
-  return fmt::format("{}\n{} gain over the default: {:.2f}x (geometric mean)\n", table.text(),
-                     results.front().c.backend == simulated_backend ? "Simulated" : "Measured",
-                     document["gain"].get<double>());
-}
-
 }  // namespace
 
 bool show_schedule_file(const Arguments& arguments, bool must_pass) {
@@ -158,14 +141,17 @@ void tune(const Arguments& arguments) {
   if (arguments.subject.empty() && arguments.overrides.empty())
     throw BadInput("expected a scenario file, or options that stand in for one; see tutti tune --help");
   const tuning::Library& library = tuning::find_library(arguments.to.empty() ? "tutti" : arguments.to);
+  const Report report(arguments.report, "tune", arguments.subject);
   const std::vector<Tuned> results = tune(load_scenario(arguments.subject, arguments.overrides), library,
                                           arguments.jobs, arguments.thorough);
   if (!arguments.output.empty()) replace_file(arguments.output, tuning_text(results, library));
 
   Json rows = Json::array();
+  std::vector<Case> winners;
   double logarithms = 0, compared = 0;
   for (const Tuned& result : results) {
     rows.push_back(tuned_row(result));
+    winners.push_back(result.c);
     if (const Json& gain = rows.back()["gain"]; !gain.is_null())
       logarithms += std::log(gain.get<double>()), ++compared;
   }
@@ -173,8 +159,9 @@ void tune(const Arguments& arguments) {
                       {"to", library.name},
                       {"gain", compared > 0 ? Json(std::exp(logarithms / compared)) : Json()},
                       {"results", rows}};
-  arguments.format == Format::table ? write_out(tuned_table(results, document))
+  arguments.format == Format::table ? write_out(tuned_table(document))
                                     : write_rows(document, "results", arguments.format);
+  report.write(document, winners);
   if (!arguments.output.empty())
     fmt::print(stderr, "To use it: {}\n",
                printable(fmt::format(fmt::runtime(library.usage), arguments.output)));

@@ -36,16 +36,16 @@ std::vector<std::string> aliases_of(const Algorithm& algorithm) {
 }
 
 std::string algorithms_text() {
-  std::string text;
+  Table table("ll");
   for (const CollectiveTraits& collective : collectives()) {
     if (collective.takes_counts()) {
-      text += fmt::format("{}: as {}\n", collective.name, traits_of(collective.regular).name);
+      table.add({fmt::format("{}: as {}", collective.name, traits_of(collective.regular).name)});
       continue;
     }
-    text += fmt::format("{}\n", collective.name);
+    table.add({std::string(collective.name)});
     for (const Algorithm& algorithm : catalogue(collective.kind)) {
       const auto line = [&](std::string_view name, std::string_view what) {
-        text += fmt::format("  {:<23}{}\n", name, what);
+        table.add({fmt::format("  {}", name), std::string(what)});
       };
       line(algorithm.name, algorithm.summary);
       line("", fmt::format("cost: {}; source: {}", algorithm.cost, algorithm.source));
@@ -55,12 +55,13 @@ std::string algorithms_text() {
       if (const auto names = aliases_of(algorithm); !names.empty())
         line("", fmt::format("also: {}", fmt::join(names, ", ")));
     }
-    text += '\n';
+    table.add({});
   }
-  text +=
+  std::string text =
+      table.text() +
       "\nCosts are for p ranks, n bytes, latency a, bandwidth B, L = log2 p, radix k and s segments.\n"
       "Every algorithm but a barrier's also takes:\n";
-  for (const Parameter& parameter : common_parameters()) text += fmt::format("  {}\n", describe(parameter));
+  for (const Parameter& parameter : common_parameters()) text += paragraph("  " + describe(parameter));
   return text;
 }
 

@@ -127,6 +127,9 @@ po::options_description options_of(const Command& command) {
   if (command.action == run)
     options.add_options()("explain", "the critical path, the load on links, and what would help most")(
         "trace", po::value<std::string>()->value_name("FILE"), "write a timeline that Perfetto opens");
+  if (command.action == run || command.action == tune || command.action == validate || command.action == loop)
+    options.add_options()("report", po::value<std::string>()->value_name("FILE"),
+                          "write a page of charts that works offline");
   if (command.action == show)
     options.add_options()("program", "print the operations of a scenario's one case");
   if (command.action == export_file)
@@ -185,6 +188,7 @@ Arguments arguments_from(const po::variables_map& given) {
   arguments.flat = given.count("flat") > 0;
   arguments.thorough = given.count("thorough") > 0;
   if (given.count("trace")) arguments.trace = given["trace"].as<std::string>();
+  if (given.count("report")) arguments.report = given["report"].as<std::string>();
   if (given.count("explain")) arguments.overrides.push_back({"explain", "true"});
   if (given.count("to")) arguments.to = given["to"].as<std::string>();
   if (given.count("output")) arguments.output = given["output"].as<std::string>();

@@ -83,11 +83,11 @@ void add_spread(Table& table, const std::string& title, const Json& spread) {
 
 std::string winners_text(const Json& winners) {
   if (winners.at("cases") == 0) return "";
-  return fmt::format(
+  return paragraph(fmt::format(
       "Of {} cases with several algorithms, the model picks the measured winner in {}, and one within 10% of "
-      "it in {}.\n",
+      "it in {}.",
       cell_text(winners.at("cases")), cell_text(winners.at("same")),
-      cell_text(winners.at("within_10_percent")));
+      cell_text(winners.at("within_10_percent"))));
 }
 
 Json parameter_json(const Estimate& estimate, const Machine& machine) {
@@ -106,11 +106,7 @@ Json parameter_json(const Estimate& estimate, const Machine& machine) {
 
 std::string wrapped(const std::string& lead, const std::vector<std::string>& names) {
   if (names.empty()) return "";
-  std::string text = lead;
-  for (const std::string& name : names)
-    text += (text.size() - text.rfind('\n') + name.size() > 116 ? "\n  " : " ") + name + ',';
-  text.back() = '\n';
-  return text;
+  return paragraph(fmt::format("{} {}", lead, fmt::join(names, ", ")));
 }
 
 }  // namespace
@@ -170,7 +166,7 @@ std::string comparison_table(const Json& comparison) {
     text += fmt::format("The program that ran is the one that was simulated in {} of {} rows.\n", same,
                         same + other);
   for (const Json& reason : comparison.at("not_calibrated"))
-    text += printable("Not calibrated: " + cell_text(reason) + ".\n");
+    text += paragraph("Not calibrated: " + cell_text(reason) + ".");
   return text;
 }
 

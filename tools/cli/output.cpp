@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 #include <nlohmann/json.hpp>
+#include <span>
 
 namespace tutti::cli {
 namespace {
@@ -41,6 +42,35 @@ std::vector<Column> columns_of(const Json& rows) {
   return columns;
 }
 
+// A column as the terminal shows it.
+struct TextColumn {
+  std::string title;
+  std::vector<std::string> cells;
+  bool numeric = true;
+  std::size_t narrowest = 0;  // That is still easy to read.
+};
+
+TextColumn text_column(const Column& column, const Json& rows) {
+  constexpr std::size_t room_for_text = 32;
+  TextColumn shown{column.title()};
+  for (const std::string_view unit : {"_us", "_gbs"})
+    if (shown.title.ends_with(unit)) shown.title.resize(shown.title.size() - unit.size());
+  shown.narrowest = shown.title.size();
+  for (const Json& row : rows) {
+    const Json& value = column.in(row);
+    shown.numeric = shown.numeric && (value.is_number() || value.is_null());
+    const std::size_t length = shown.cells.emplace_back(human_text(column.key, value)).size();
+    shown.narrowest = std::max(shown.narrowest, std::min(length, room_for_text));
+  }
+  return shown;
+}
+
+bool fit(std::span<const TextColumn> columns) {
+  std::size_t total = 0;
+  for (const TextColumn& column : columns) total += column.narrowest + Table::gap;
+  return total <= Table::width + Table::gap || columns.size() == 1;
+}
+
 // A spreadsheet would run text that starts like a formula, so that gets a leading apostrophe.
 std::string csv_cell(const Json& value) {
   std::string text = cell_text(value);
@@ -58,38 +88,22 @@ void write_out(std::string_view text) {
     throw CheckFailed(fmt::format("cannot write the output: {}", std::strerror(errno)));
 }
 
-std::string printable(std::string_view text) {
-  std::string shown(text);
-  std::ranges::replace_if(
-      shown, [](unsigned char c) { return (c < ' ' && c != '\n') || c == 0x7f; }, '?');
-  return shown;
-}
-
-void Table::add(std::vector<std::string> cells) {
-  const std::size_t aligned =
-      cells.size() == widths_.size() || cells.empty() ? cells.size() : cells.size() - 1;
-  for (std::size_t i = 0; i < aligned; ++i) widths_[i] = std::max(widths_[i], cells[i].size());
-  lines_.push_back(std::move(cells));
-}
-
-std::string Table::text() const {
-  std::string text;
-  for (const std::vector<std::string>& cells : lines_) {
-    std::string line;
-    for (std::size_t i = 0; i < cells.size(); ++i) {
-      const bool runs_on = i + 1 == cells.size() && cells.size() < widths_.size();
-      if (widths_[i] == 0 && !runs_on) continue;
-      line += alignment_[i] == 'r' && !runs_on ? fmt::format("{:>{}}  ", cells[i], widths_[i])
-                                               : fmt::format("{:<{}}  ", cells[i], widths_[i]);
-    }
-    text += printable(line.erase(line.find_last_not_of(' ') + 1)) + '\n';
-  }
-  return text;
-}
-
 std::string cell_text(const Json& value) {
   if (value.is_string()) return value.get<std::string>();
   return value.empty() ? "" : value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string human_text(std::string_view key, const Json& value) {
+  if (value.is_array()) {
+    std::vector<std::string> items;
+    for (const Json& item : value) items.push_back(item.is_array() ? cell_text(item) : human_text(key, item));
+    return fmt::format("{}", fmt::join(items, ", "));
+  }
+  if (!value.is_number()) return cell_text(value);
+  if (key.ends_with("_us")) return to_string(Seconds{value.get<double>() * 1e-6});
+  if (key.ends_with("_gbs")) return to_string(BytesPerSecond{value.get<double>() * 1e9});
+  if (key.ends_with("bytes")) return to_string(Bytes{value.get<std::int64_t>()});
+  return value.is_number_float() ? fmt::format("{:.4g}", value.get<double>()) : cell_text(value);
 }
 
 std::string to_csv(const Json& rows) {
@@ -104,18 +118,37 @@ std::string to_csv(const Json& rows) {
   return text;
 }
 
+// Of more columns than fit, those that never change go above the table, and the last ones under each line.
 std::string to_table(const Json& rows) {
-  const std::vector<Column> columns = columns_of(rows);
-  Table table(std::string(columns.size(), 'l'));
-  std::vector<std::string> cells(columns.size());
-  std::ranges::transform(columns, cells.begin(), &Column::title);
+  std::vector<TextColumn> columns;
+  for (const Column& column : columns_of(rows)) columns.push_back(text_column(column, rows));
+  std::vector<std::string> facts;
+  if (!fit(columns) && rows.size() > 1)
+    std::erase_if(columns, [&](const TextColumn& column) {
+      if (std::ranges::count(column.cells, column.cells.front()) < std::ssize(column.cells)) return false;
+      if (!column.cells.front().empty()) facts.push_back(column.title + ": " + column.cells.front());
+      return true;
+    });
+  std::span<const TextColumn> shown = columns;
+  while (!fit(shown)) shown = shown.first(shown.size() - 1);
+
+  std::string alignment;
+  for (const TextColumn& column : shown) alignment += column.numeric ? 'r' : 'l';
+  Table table(alignment);
+  const std::string heading = facts.empty() ? "" : paragraph(fmt::format("{}", fmt::join(facts, "; ")));
+  if (columns.empty()) return heading;
+  std::vector<std::string> cells(shown.size());
+  std::ranges::transform(shown, cells.begin(), &TextColumn::title);
   table.add(cells);
-  for (const Json& row : rows) {
-    std::ranges::transform(columns, cells.begin(),
-                           [&](const Column& column) { return cell_text(column.in(row)); });
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    std::ranges::transform(shown, cells.begin(), [&](const TextColumn& column) { return column.cells[row]; });
     table.add(cells);
+    facts.clear();
+    for (const TextColumn& column : std::span(columns).subspan(shown.size()))
+      if (!column.cells[row].empty()) facts.push_back(column.title + ": " + column.cells[row]);
+    if (!facts.empty()) table.add({fmt::format("    {}", fmt::join(facts, "; "))});
   }
-  return table.text();
+  return heading + table.text();
 }
 
 std::string to_json_text(const Json& document) {

@@ -38,7 +38,7 @@ std::string heading_of(const Json& row) {
 }
 
 std::string duration(const Json& row, const char* key) {
-  return row.contains(key) ? to_string(Seconds{row.at(key).get<double>() * 1e-6}) : "";
+  return row.contains(key) ? human_text(key, row.at(key)) : "";
 }
 
 std::string gap(const Json& row) {
@@ -94,15 +94,40 @@ std::string results_table(const Json& rows) {
     else
       cells.push_back(row.contains("skipped") ? "skipped: " + cell_text(row.at("skipped"))
                                               : "FAILED: " + cell_text(row.at("failed")));
-    if (const std::string note = offload_note(row); !note.empty())
-      cells.back() += (cells.back().empty() ? "" : " ") + note;
     any_verified = any_verified || row.at("verified") == true;
     table.add(std::move(cells));
+    if (const std::string note = offload_note(row); !note.empty()) table.add({"", "      " + note});
     if (row.contains("wire")) table.add({"", "      " + loss_note(row)});
     for (const std::string& note : what_if_notes(row)) table.add({"", "      " + note});
   }
   return table.text() +
          (any_verified ? "\n* fastest at this size. Every schedule with a time was verified.\n" : "");
+}
+
+std::string tuned_table(const Json& document) {
+  Table table("rlrrr");
+  const Json& rows = document.at("results");
+  const bool simulated = is_simulated(rows.front());
+  std::string heading;
+  for (const Json& row : rows) {
+    const auto text = [&](const char* key) { return human_text(key, row.at(key)); };
+    if (std::string next =
+            fmt::format("{} on {} ranks: {}", text("collective"), text("ranks"),
+                        simulated ? "simulated" : "measured with the " + text("backend") + " backend");
+        next != heading) {
+      if (!heading.empty()) table.add({});
+      table.add({heading = std::move(next)});
+      table.add({"size", "algorithm", "time", "default", "gain"});
+    }
+    const bool compared = !row.at("gain").is_null();
+    table.add({text("bytes"), text("label"), text("time_us"), compared ? text("default_us") : "not modelled",
+               compared ? fmt::format("{:.2f}x", row.at("gain").get<double>()) : ""});
+    if (row.at("default") != row.at("label") && !text("default").empty())
+      table.add({"", "    in place of " + text("default")});
+  }
+  if (document.at("gain").is_null()) return table.text();
+  return fmt::format("{}\n{} gain over the default: {:.2f}x (geometric mean)\n", table.text(),
+                     simulated ? "Simulated" : "Measured", document.at("gain").get<double>());
 }
 
 }  // namespace tutti::cli

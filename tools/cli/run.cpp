@@ -11,6 +11,7 @@
 #include "tutti/core/formats/measurements/measurements.hpp"
 #include "tutti/tools/cli/commands.hpp"
 #include "tutti/tools/cli/what_if_views.hpp"
+#include "tutti/tools/report/report.hpp"
 #include "tutti/tools/study/runner.hpp"
 #include "tutti/tools/study/scenario.hpp"
 
@@ -83,6 +84,7 @@ void run(const Arguments& arguments) {
     throw BadInput("expected a scenario file, or options that stand in for one; see tutti run --help");
   const Scenario scenario = load_scenario(arguments.subject, arguments.overrides);
   if (!arguments.measurements.empty()) check_measurements_file(arguments.measurements, scenario);
+  const Report report(arguments.report, "run", arguments.subject);
   report_assumptions(scenario.cases);
   Json document{{"version", 1}};
   const Json& rows = document["results"] = run_with_progress(scenario, arguments.jobs);
@@ -96,6 +98,7 @@ void run(const Arguments& arguments) {
     arguments.format == Format::table ? write_out(results_table(rows))
                                       : write_rows(document, "results", arguments.format);
   if (!arguments.measurements.empty()) save_measurements(arguments.measurements, rows);
+  report.write(document, scenario.cases);
   if (!arguments.trace.empty() &&
       std::any_of(rows.begin(), rows.end(), [](const Json& row) { return row.contains("time_us"); }))
     replace_file(arguments.trace, trace_of(scenario.cases, rows));

@@ -38,10 +38,10 @@ void write_description(const Json& description, Format format) {
   Table table("ll");
   for (const auto& fact : description.items())
     if (fact.key() != "links" && fact.key() != "assumptions")
-      table.add({fact.key(), fact.value().is_null() ? "any number" : cell_text(fact.value())});
+      table.add({fact.key(), fact.value().is_null() ? "any number" : human_text(fact.key(), fact.value())});
   write_out(table.text() + (description.contains("links") ? "\n" + to_table(description.at("links")) : ""));
   for (const Json& line : description.value("assumptions", Json::array()))
-    write_out(fmt::format("assumed: {}\n", printable(cell_text(line))));
+    write_out(paragraph("assumed: " + cell_text(line)));
 }
 
 void write_program(const Scenario& scenario) {

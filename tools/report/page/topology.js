@@ -1,0 +1,71 @@
+// The links that a case used, coloured by their load.
+
+// One link for all the limits between two parts, as loaded as the tightest. Labels are such as "leaf0 > spine3".
+function cablesOf(limits, shorten = (part) => part) {
+  const directed = limits.flatMap(([label, kind, bytes, load]) => {
+    const ends = /^(.*) <?> (.*?)( \((reads|writes)\))?$/.exec(label);
+    return ends ? [{a: shorten(ends[1]), b: shorten(ends[2]), label, kind, bytes, load}] : [];
+  });
+  return [...groupBy(directed, ({a, b}) => (a < b ? `${a}\n${b}` : `${b}\n${a}`)).values()].map((own) => ({...own[0], limits: own})).reverse();
+}
+
+// Links that skip a part of a grid bow, so as not to hide those that they pass.
+function linkPath([x1, y1], [x2, y2], bows) {
+  const bow = bows ? 0.09 : 0;
+  return `M${x1},${y1}Q${(x1 + x2) / 2 + (y2 - y1) * bow},${(y1 + y2) / 2 - (x2 - x1) * bow} ${x2},${y2}`;
+}
+
+function topologyChart({title, caption, cables, layout: {shape, places}, peak}) {
+  return chart({title, caption, build(room) {
+    const height = shape === "layers" ? 340 : 440, width = shape === "layers" ? room - 40 : Math.min(height, room - 120), left = (room - width) / 2 - 10;
+    const at = (part) => [left + places.get(part)[0] * width, places.get(part)[1] * height];
+    const length = ({a, b}) => Math.hypot(at(a)[0] - at(b)[0], at(a)[1] - at(b)[1]), shortest = smallest(cables.map(length));
+    const links = cables.map((cable) => {
+      const [from, to] = [cable.a, cable.b].sort(inNaturalOrder).map(at);
+      return {load: cable.load, path: linkPath(from, to, shape === "grid" && length(cable) > 1.9 * shortest), tooltip: () => [
+        `${cable.kind}, simulated`, ...cable.limits.map(({label, bytes, load}) => [label, `${units.share(load)} busy, ${units.bytes(bytes)}`])]};
+    });
+    const isEnd = (part) => /^(node|device)\d/.test(part), kinds = groupBy(places.keys(), (part) => part.replace(/\d+/g, ""));
+    const parts = [...kinds.values()].flatMap((own) => own.map((name) => ({
+      x: at(name)[0], y: at(name)[1], isEnd: isEnd(name), size: Math.max(3, Math.min(90, 4000 / own.length)), tooltip: () => [name],
+      label: own.length <= (shape === "layers" ? width / (characterWidth * name.length + 4) : name.length > 10 ? 12 : 20) ? name : ""})));
+    const place = {x: {field: "x"}, y: {field: "y"}};
+    const label = {...place, text: {field: "label"}, align: {value: "center"}, dy: {signal: `datum.y > ${height / 2 + 1} ? 17 : -9`}, fontSize: {value: 10}};
+    return {
+      height, autosize: "pad", width: room - 20,
+      data: [{name: "links", values: links}, {name: "parts", values: parts}, {name: "labels", values: parts.filter((part) => part.label).map((part) => ({...part}))}],
+      scales: [{name: "load", domain: [0, peak], range: ["#cfd8e3", "#f2c14e", "#e8692a", "#a11226"], interpolate: "lab"}],
+      legends: [{fill: "load", type: "gradient", direction: "horizontal", title: "share of the time that the link is busy", titleLimit: 300, gradientLength: 240,
+                 gradientThickness: 10, encode: {labels: {update: {text: {signal: "inUnits('share', datum.value)"}}}}}],
+      marks: [
+        {type: "path", from: {data: "links"}, encode: {
+          update: {path: {field: "path"}, stroke: {scale: "load", field: "load"}, strokeWidth: {value: links.length > 1500 ? 0.6 : links.length > 200 ? 1.4 : 2.6}},
+          hover: {strokeWidth: {value: 5}}}},
+        {type: "symbol", from: {data: "parts"}, encode: {update: {...place, size: {field: "size"}, shape: {signal: "datum.isEnd ? 'circle' : 'square'"},
+                                                                 fill: {signal: `datum.isEnd ? '${softInk}' : '${ink}'`}}}},
+        {type: "text", from: {data: "labels"}, interactive: false, encode: {update: {...label, stroke: {value: "#fff"}, strokeWidth: {value: 3}, strokeJoin: {value: "round"}}}},
+        {type: "text", from: {data: "labels"}, interactive: false, encode: {update: label}},
+      ],
+    };
+  }});
+}
+
+function linkKindsChart(kinds, caption) {
+  const bars = kinds.map(({kind, links, bytes, mean, peak}) => ({
+    name: kind, series: "peak", value: peak, mark: mean,
+    tooltip: () => [`${kind}, simulated`, ["links used", units.count(links)], ["carried", units.bytes(bytes)], ["busiest", units.share(peak)], ["mean", units.share(mean)]]}));
+  return barChart({title: "Load by kind of link", caption, bars, series: [{name: "peak", colour: palette[1], source: "simulated"}], unit: "share",
+                   axisTitle: "the busiest link; a tick marks the mean"});
+}
+
+function topologyCharts(detail, caption) {
+  const network = cablesOf(detail.network_links), inside = cablesOf(detail.node_links, (part) => part.replace(/^[^.]*\./, ""));
+  const peak = largest([1e-6, ...detail.link_kinds.map((kind) => kind.peak)]);
+  const node = detail.node_links[0]?.[0].split(".")[0];
+  return [
+    element("div", {className: "pair"},
+            network.length > 0 && topologyChart({title: "Load on the network", caption, cables: network, layout: networkLayout(network, detail.dimensions), peak}),
+            inside.length > 0 && topologyChart({title: `Load within ${node}, which has the busiest link`, caption, cables: inside, layout: nodeLayout(inside), peak})),
+    detail.links_left_out > 0 && element("p", {}, `The ${units.count(detail.links_left_out)} least busy links are not drawn.`),
+  ];
+}
