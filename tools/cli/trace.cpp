@@ -17,6 +17,11 @@ namespace {
 // the end of the one before.
 std::int64_t nanoseconds(double seconds) { return std::llround(seconds * 1e9); }
 
+// In microseconds, less a picosecond, as Chrome's viewer adds it to the start in floating point.
+double duration(std::int64_t nanoseconds) {
+  return std::max(static_cast<double>(nanoseconds) / 1e3 - 1e-6, 0.0);
+}
+
 std::string title_of(const Json& row) {
   const auto text = [&](const char* key) { return human_text(key, row.at(key)); };
   return fmt::format("{} {}, {} ranks, {}, simulated on {}{}{}", text("label"), text("collective"),
@@ -45,11 +50,11 @@ class Trace {
       }
       *lane = end;
       fmt::format_to(next_event(),
-                     R"({{"ph":"X","name":"{}","cat":"{}","pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},)"
+                     R"({{"ph":"X","name":"{}","cat":"{}","pid":{},"tid":{},"ts":{:.3f},"dur":{:.6f},)"
                      R"("args":{{"rank":{},"bytes":{:.0f}{}}}}})",
                      span.what, span.critical ? "critical" : "other", process_,
                      last_id_ + 1 - (busy_until.end() - lane), static_cast<double>(start) / 1e3,
-                     static_cast<double>(end - start) / 1e3, span.rank, span.bytes,
+                     duration(end - start), span.rank, span.bytes,
                      span.peer == no_rank ? "" : fmt::format(",\"peer\":{}", span.peer));
     }
   }

@@ -158,6 +158,8 @@ Json detail_of(const Case& c, const Json& row, Plans& plans) {
         trace_case(c, plans, {.wants_spans = true, .sample = sampled_spans, .most_links = 200'000});
     add_timeline(explanation, c.collective.ranks, row.at("time_us").get<double>() * 1e-6, detail);
     add_links(explanation, detail);
+    Json& wiring = detail["node_wiring"] = Json::array();
+    for (const NodeLink& link : c.machine->node.links) wiring.push_back({link.a, link.b, link.name});
     detail["dimensions"] = c.neighbourhood().dimensions;
   } catch (const NotApplicable& reason) {
     detail["missing"] = reason.what();

@@ -1,7 +1,7 @@
 // Horizontal bars. Each is {name, value, text, series, tooltip}, and may have a `mark`, drawn as a tick.
 
-function barChart({title, caption, series, bars, unit, axisTitle}) {
-  return chart({title, caption, series: series.length > 1 ? series : [], build(width, shown) {
+function barChart({title, caption, series, bars, unit, axisTitle, legend = series.length > 1}) {
+  return chart({title, caption, series: legend ? series : [], build(width, shown) {
     const values = bars.filter((bar) => shown(bar.series)).map((bar) => ({text: units[unit](bar.value), ...bar}));
     const colours = new Map(series.map((one) => [one.name, one]));
     for (const bar of values) Object.assign(bar, {colour: colours.get(bar.series).colour, hollow: colours.get(bar.series).source === "simulated"});

@@ -7,8 +7,9 @@ const otherMetrics = [
   {title: "bus bandwidth", unit: "bandwidth", of: (point) => point.busbw, bound: (point) => point.busbw * point.time / point.bound},
   {title: "algorithm bandwidth", unit: "bandwidth", of: (point) => point.algbw, bound: (point) => point.algbw * point.time / point.bound},
   {title: "time over the bound", unit: "ratio", of: (point) => point.time / point.bound},
+  {title: "speed-up over exact", unit: "ratio", of: ({row}) => row.speed_up, log: false},
   {title: "bytes on the wire", unit: "bytes", of: ({row}) => row.wire_bytes},
-  {title: "relative error", unit: "small", of: ({row}) => row.wire && row.error},
+  {title: "measured error", unit: "small", of: ({row}) => row.wire && row.error},
 ];
 
 function seriesOf(sweep, points, dimensions) {
@@ -33,7 +34,7 @@ function curveData(sweep, series, along, metric, withBound) {
 
 function curvePanel(index, {points, lines}, along, metric, log) {
   const xs = distinct(points.map(({x}) => x));
-  const x = ruler("x", "width", xs, {unit: along.unit, title: along.title, ticks: along.key !== "bytes" && xs.length <= 12 ? xs.sort(ascending) : undefined});
+  const x = ruler("x", "width", xs, {unit: along.unit, title: along.title, ticks: along.unit === "count" && xs.length <= 12 ? xs.sort(ascending) : undefined});
   const y = ruler("y", "height", lines.map((datum) => datum.y), {unit: metric.unit, title: metric.title, log: log && metric.log !== false});
   return {scales: [x.scale, y.scale], axes: [x.axis, y.axis], marks: [
     {type: "group", from: {facet: {name: "line", data: `lines${index}`, groupby: "line"}}, marks: [
@@ -62,7 +63,7 @@ function timeBars(sweep, picked, redraw) {
   const series = seriesOf(sweep, points, [sweep.algorithm]);
   const free = sweep.dimensions.filter((dimension) => dimension.valuesIn(points).length > 1);
   const bars = series.flatMap(({name, points: own}) => own.map((point) => ({
-    name: sweep.seriesName(point, free), series: name, value: point.time, mark: point.bound, tooltip: () => sweep.tooltip(point),
+    name: sweep.seriesName(point, free.length ? free : [sweep.algorithm]), series: name, value: point.time, mark: point.bound, tooltip: () => sweep.tooltip(point),
     text: [units.microseconds(point.time), units.bandwidth(point.busbw)].filter(Boolean).join(", ")})));
   const axisTitle = points.some((point) => point.bound) ? "time; a tick marks the model's lower bound" : "time";
   return [controls(choices), barChart({title: "Time", caption: sweep.caption(points, phrases), series, bars, unit: "microseconds", axisTitle})];

@@ -12,7 +12,8 @@ function comparisons(sweep) {
   });
 }
 
-function differencesView(sweep, tuned) {
+function differencesView(sweep, against) {
+  const tuned = against === "default";
   const baselines = new Map(comparisons(sweep));
   if (!baselines.size) return null;
   const along = sweep.axis?.isWhatIf ? undefined : sweep.axis, rest = sweep.besides(along, tuned && sweep.algorithm);
@@ -25,9 +26,9 @@ function differencesView(sweep, tuned) {
     const cells = points.map((point) => {
       const base = baselines.get(point), change = point.time / base - 1;
       return {point, line: sweep.seriesName(point, free), column: along?.of(point), change, text: units.change(change),
-              tooltip: () => sweep.tooltip(point, [tuned ? "default" : "baseline", units.microseconds(base)], ["change", units.change(change)])};
+              tooltip: () => sweep.tooltip(point, [against, units.microseconds(base)], ["change", units.change(change)])};
     });
-    const shared = {title: `Change in time against the ${tuned ? "default" : "baseline"}`, caption: sweep.caption(points, phrases)};
+    const shared = {title: `Change in time against the ${against}`, caption: sweep.caption(points, phrases)};
     if (along) return [controls(choices), gridChart({...shared, cells, along})];
     const bars = cells.map(({point, line, change, text, tooltip}) => (
       {name: line, value: change, text: `${text} (${units.microseconds(point.time)})`, tooltip, source: point.source,
@@ -36,6 +37,6 @@ function differencesView(sweep, tuned) {
     return [controls(choices), barChart({...shared, series, bars, unit: "change"})];
   });
   const stated = sweep.points.some(({row}) => row.baseline_us);
-  return section("differences", tuned ? "What tuning gains" : "What-if differences",
+  return section("differences", against === "baseline" ? "What-if differences" : `Against the ${against}`,
                  `Blue is faster and red slower.${tuned || stated ? "" : " The baseline has the first value of everything that varies."}`, body);
 }

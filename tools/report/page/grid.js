@@ -9,7 +9,7 @@ function gridChart({title, caption, series, cells, along}) {
   for (const cell of cells) cell.shade = Math.log2(1 + cell.change) / reach;
   return chart({title, caption, series, build(width, shown) {
     const names = Math.min(width * 0.4, largest(lines.map((line) => line.length)) * characterWidth);
-    const each = Math.min((width - names - 40) / columns.length, 140);
+    const each = Math.min((width - names - 40) / columns.length, 220);
     const values = cells.filter((cell) => shown(cell.series));
     const [x, y] = [{scale: "x", field: "column"}, {scale: "y", field: "line"}];
     return {

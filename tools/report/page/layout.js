@@ -47,20 +47,25 @@ function networkLayout(links, dimensions) {
     layer.map((part, place) => [part, [(place + 0.5) / layer.length, 0.96 - 0.92 * depth / (layers.length - 1)]]))))};
 }
 
-// Devices lie on a circle, with the rest of the node on a wider one near the devices that they serve.
+// Devices lie on a circle around any switch that joins them all. The rest of the node lies on wider circles, each part
+// in the direction of those that it is linked to.
 function nodeLayout(links) {
   const {layers, neighbours} = layersOf(links);
-  const parts = layers.flat(), isDevice = (part) => /^device\d/.test(part);
-  const devices = parts.filter(isDevice), serves = (part) => neighbours.get(part).filter(([, next]) => isDevice(next));
-  const hubs = parts.filter((part) => !isDevice(part) && distinct(serves(part).map(([, next]) => next)).length === devices.length && devices.length > 2);
-  const rest = parts.filter((part) => !isDevice(part) && !hubs.includes(part));
-  const places = new Map([...onCircle(devices, rest.length ? 0.24 : 0.46), ...onCircle(hubs, hubs.length > 1 ? 0.08 : 0)]);
-  for (const radius of [0.37, 0.49]) {
-    const left = rest.filter((part) => !places.has(part));
-    const ring = radius < 0.4 ? left.filter((part) => serves(part).length) : left;
-    const order = [...places.keys()];
-    const first = (part) => smallest([order.length, ...neighbours.get(part).map(([, next]) => order.indexOf(next)).filter((place) => place >= 0)]);
-    for (const [part, place] of onCircle(ring.sort((a, b) => first(a) - first(b)), radius)) places.set(part, place);
+  const parts = layers.flat(), devices = parts.filter((part) => /^device\d/.test(part));
+  const linked = (part) => neighbours.get(part).map(([, next]) => next);
+  const hubs = parts.filter((part) => devices.length > 2 && devices.every((device) => linked(part).includes(device)));
+  const directions = new Map(onCircle(devices, 1).map(([part, [x, y]]) => [part, Math.atan2(x - 0.5, 0.5 - y)]));
+  const rings = [devices];
+  for (let left = parts.filter((part) => !directions.has(part) && !hubs.includes(part)); left.length;) {
+    const near = left.filter((part) => linked(part).some((next) => directions.has(next))), ring = near.length ? near : left;
+    const mean = (part, along) => linked(part).reduce((sum, next) => sum + (along(directions.get(next)) || 0), 0);
+    const wanted = ring.map((part) => [part, Math.atan2(mean(part, Math.sin), mean(part, Math.cos))]).sort(([, a], [, b]) => a - b);
+    let last = -Infinity;
+    for (const [part, angle] of wanted) directions.set(part, last = Math.max(angle, last + Math.min(0.35, 6 / ring.length)));
+    rings.push(ring);
+    left = left.filter((part) => !directions.has(part));
   }
-  return {shape: "circle", places};
+  const radius = (depth) => (rings.length === 1 ? 0.46 : 0.27 + 0.22 * depth / (rings.length - 1));
+  return {shape: "circle", places: new Map([...onCircle(hubs, hubs.length > 1 ? 0.08 : 0), ...rings.flatMap((ring, depth) => ring.map((part) => (
+    [part, [0.5 + radius(depth) * Math.sin(directions.get(part)), 0.5 - radius(depth) * Math.cos(directions.get(part))]])))])};
 }

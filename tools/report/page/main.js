@@ -1,10 +1,12 @@
 // Puts together the views that a report's data has something for.
 
 function sweepPage(data) {
-  const sweep = new Sweep(pointsOf(data)), tuned = data.command === "tune";
+  const tuned = data.command === "tune", fft = data.command === "fft";
+  const sweep = new Sweep(pointsOf(data), fft ? "accuracy" : "algorithm");
   const views = !sweep.points.length ? []
-    : data.command === "validate" ? [accuracyView(sweep), curvesView(sweep)]
-    : [curvesView(sweep), winnersView(sweep, tuned), differencesView(sweep, tuned), accuracyView(sweep), detailsView(sweep, data)];
+    : data.document.rows ? [accuracyView(sweep), curvesView(sweep)]
+    : fft ? [curvesView(sweep), tradeOffView(sweep), differencesView(sweep, "exact transform"), accuracyView(sweep)]
+    : [curvesView(sweep), winnersView(sweep, tuned), differencesView(sweep, tuned ? "default" : "baseline"), accuracyView(sweep), detailsView(sweep, data)];
   const sections = [...views, tableView(sweep)].filter(Boolean);
   return [pageHeader(pageTitle(sweep, data), data, sweep.all, headlineTiles(sweep, data), sections), ...sections];
 }

@@ -3,7 +3,8 @@
 
 const caseKeys = ["collective", "grid", "machine", "library", "backend", "ranks", "nodes", "dtype", "op", "root", "in_place",
                   "commutative", "network_model", "transport", "buffers", "offload", "counters", "replay", "ready_to_receive",
-                  "concurrent", "start_order", "compute_us", "poll_interval_us", "tolerance", "wire_asked"];
+                  "concurrent", "start_order", "compute_us", "poll_interval_us", "tolerance", "wire_asked",
+                  "direction", "real", "decomposition", "boxes", "exchange", "input", "planning"];
 
 function makePoint(row, {source, algorithm, label = algorithm, time, where, omit = []}) {
   const of = new Map();
@@ -29,15 +30,22 @@ function pointsOfRun(row) {
 function pointsOfTune(row) {
   const tuned = makePoint(row, {...sourceOf(row), algorithm: "tuned", label: row.label, time: row.time_us});
   if (row.default_us == null) return [tuned];
-  tuned.baseline = makePoint(row, {...sourceOf(row), algorithm: "default", label: row.default, time: row.default_us});
+  tuned.baseline = makePoint(row, {...sourceOf(row), algorithm: "default", label: `default: ${row.default}`, time: row.default_us});
   return [tuned, tuned.baseline];
 }
 
-function pointsOfValidate(row) {
-  const shared = {algorithm: row.algorithm || "the library's choice", where: row.machine ? `on ${row.machine}` : ""};
-  const measured = makePoint(row, {...shared, source: "measured", time: row.measured_us});
-  measured.prediction = makePoint(row, {...shared, source: "simulated", where: "by the model", time: row.predicted_us ?? undefined});
+function pointsOfValidate(row, machine) {
+  const algorithm = row.algorithm || "the library's choice";
+  const measured = makePoint(row, {algorithm, source: "measured", where: row.library ? `with ${row.library}` : "", time: row.measured_us});
+  measured.prediction = makePoint(row, {algorithm, label: row.simulated, source: "simulated", where: `on ${machine}`, time: row.predicted_us});
   return [measured, measured.prediction];
+}
+
+// The accuracy that was asked for takes the place of the algorithm.
+function pointsOfFft({algorithm: exchange, tolerance, wire_asked: wire, ...rest}) {
+  const algorithm = [tolerance > 0 && `tolerance ${units.small(tolerance)}`, wire && `sent as ${wire}`].filter(Boolean).join(", ") || "exact";
+  const row = {...rest, exchange, baseline_us: rest.speed_up && rest.speed_up * rest.time_us};
+  return [makePoint(row, {...sourceOf(row), algorithm, time: row.time_us})];
 }
 
 // A size is rounded down to whole elements for each rank, so one size of a sweep differs between rank counts. This
@@ -57,8 +65,8 @@ function alignSizes(points) {
 }
 
 function pointsOf({command, document}) {
-  if (command === "validate") return document.rows.flatMap(pointsOfValidate);
-  const points = document.results.flatMap(command === "tune" ? pointsOfTune : pointsOfRun);
+  if (document.rows) return document.rows.flatMap((row) => pointsOfValidate(row, document.machine));
+  const points = document.results.flatMap({run: pointsOfRun, tune: pointsOfTune, fft: pointsOfFft}[command]);
   alignSizes(points);
   return points;
 }

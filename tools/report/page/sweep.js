@@ -31,7 +31,7 @@ class Dimension {
 }
 
 class Sweep {
-  constructor(points) {
+  constructor(points, algorithmTitle = "algorithm") {
     this.all = points;
     this.points = points.filter((point) => point.time !== undefined);
     this.isMixed = distinct(this.points.map((point) => point.source)).length > 1;
@@ -40,6 +40,7 @@ class Sweep {
     const last = ["bytes", "algorithm"];
     const dimensions = [...[...keys].filter((key) => !last.includes(key)), ...last].map((key) => new Dimension(key, points));
     [this.size, this.algorithm] = dimensions.slice(-2);
+    this.algorithm.title = algorithmTitle;
     this.dimensions = dimensions.filter((dimension) => dimension.values.length > 1);
     this.fixed = dimensions.filter((dimension) => dimension.values.length === 1);
     // What charts run along, unless the reader picks another.
@@ -56,7 +57,7 @@ class Sweep {
   // The same, and where both kinds are present, whether it was simulated or measured.
   seriesName(point, dimensions) {
     const name = this.name(point, dimensions);
-    return !this.isMixed ? name || point.of.get("algorithm") : name ? `${name} (${point.source})` : point.source;
+    return !this.isMixed ? name || point.source : name ? `${name} (${point.source})` : point.source;
   }
 
   tooltip(point, ...more) {
@@ -65,7 +66,8 @@ class Sweep {
             ...this.besides(this.algorithm, this.size).map((dimension) => [dimension.title, dimension.text(dimension.of(point))]),
             ["size", point.bytes > 0 && units.bytes(point.bytes)], ["time", units.microseconds(point.time)],
             ["bus bandwidth", units.bandwidth(point.busbw)], ["lower bound", units.microseconds(point.bound)],
-            ["bottleneck", row.bottleneck], ["spread", units.microseconds(row.spread_us)], ["fell back", row.fallback], ...more];
+            ["exchanges", units.microseconds(row.exchange_us)], ["wire", row.wire], ["bottleneck", row.bottleneck],
+            ["spread", units.microseconds(row.spread_us)], ["fell back", row.fallback], ...more];
   }
 
   // Fixes one dimension after another, at the value in `picked` or else a default, until `enough` says so. Returns

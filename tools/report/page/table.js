@@ -5,17 +5,18 @@ const pageLength = 25;
 function tableColumns(sweep) {
   const figure = (title, unit, value) => ({title, value, text: (point) => units[unit](value(point)), className: "figure"});
   const words = (title, text) => ({title, text, value: text, className: ""});
-  const note = ({row}) => (row.failed ? `FAILED: ${row.failed}` : row.skipped ? `skipped: ${row.skipped}`
+  const note = ({row, time}) => (row.failed ? `FAILED: ${row.failed}` : row.skipped && time === undefined ? `skipped: ${row.skipped}`
     : row.fallback ? `not offloaded: ${row.fallback}` : [row.bottleneck, row.path, row.form, row.wire].filter(Boolean).join(", "));
   return [
     words("source", (point) => point.source),
     ...sweep.besides(sweep.size, sweep.algorithm).map((dimension) => (
       {title: dimension.title, value: (point) => dimension.of(point), text: (point) => dimension.text(dimension.of(point)), className: dimension.isNumeric ? "figure" : ""})),
-    figure("size", "bytes", (point) => point.bytes), words("algorithm", (point) => point.label),
+    figure("size", "bytes", (point) => (sweep.size.values.at(-1) > 0 ? point.bytes : undefined)), words(sweep.algorithm.title, (point) => point.label),
     figure("time", "microseconds", (point) => point.time), figure("bus bandwidth", "bandwidth", (point) => point.busbw),
     figure("bound", "microseconds", (point) => point.bound), figure("gap", "ratio", (point) => point.time / point.bound),
     figure("error", "change", ({source, row}) => (source === "simulated" ? row.predicted_us / row.measured_us - 1 : undefined)),
-    figure("counters", "count", ({row}) => row.counters_per_rank), words("note", note),
+    figure("on the wire", "bytes", ({row}) => row.wire_bytes), figure("measured error", "small", ({row}) => row.wire && row.error),
+    figure("guaranteed", "small", ({row}) => row.guaranteed_error), figure("counters", "count", ({row}) => row.counters_per_rank), words("note", note),
   ].filter(({text}) => sweep.all.some(text));
 }
 

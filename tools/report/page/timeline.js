@@ -1,7 +1,7 @@
 // What each rank does over time, and the chain of operations that ended last.
 
 const pathName = "critical path";
-const operationColours = new Map([["send", "#6f9be0"], ["read", "#55bccb"], ["signal", "#b39ddb"], ["reduce", "#58b57c"], ["copy", "#d8b93f"],
+const operationColours = new Map([["send", "#8db2ea"], ["read", "#55bccb"], ["signal", "#b39ddb"], ["reduce", "#2f9e5b"], ["copy", "#d8b93f"],
                                   ["compute", "#8c6f5a"], ["overhead", "#f0a868"], ["wait", "#b9c0cb"], ["late", "#d98cbf"]]);
 const causeColours = new Map([["latency", "#b39ddb"], ["transfer", "#6f9be0"], ["contention", "#d2434a"], ["reduction", "#58b57c"],
                               ["overhead", "#f0a868"], ["compute", "#8c6f5a"], ["delay", "#d98cbf"]]);
@@ -25,16 +25,16 @@ function zoomableTime(end) {
 }
 
 function timelineBar([what, rank, peer, bytes, start, end, operations], stride) {
-  // Transfers overlap a rank's own work, so they take the upper half of its line.
-  const top = rank - 0.45 + (["send", "read", "signal"].includes(what) ? 0 : 0.45 * stride);
-  return {series: what, start, end, top, bottom: top + 0.45 * stride, tooltip: () => [
+  // A rank's own work overlaps its transfers, so it is drawn over them and less tall. So are signals and overheads.
+  const layer = ["send", "read"].includes(what) ? 0 : ["signal", "overhead"].includes(what) ? 2 : 1, line = rank - 0.5;
+  return {series: what, start, end, layer, top: line + [0.06, 0.36, 0.72][layer] * stride, bottom: line + 0.94 * stride, tooltip: () => [
     `${what} on rank ${rank}, simulated`, ["operations", operations > 1 && units.count(operations)], ["peer", peer >= 0 && `rank ${peer}`],
     ["data", bytes > 0 && units.bytes(bytes)], ["starts", units.nanoseconds(start)], ["takes", units.nanoseconds(end - start)]]};
 }
 
 function timelineChart(detail, {row, time}, caption) {
   const stride = detail.rank_stride, lines = Math.ceil(row.ranks / stride);
-  const bars = detail.bars.map((bar) => timelineBar(bar, stride));
+  const bars = detail.bars.map((bar) => timelineBar(bar, stride)).sort((a, b) => a.layer - b.layer);
   const path = detail.path.flatMap(([rank, start, end]) => [{rank, time: start}, {rank, time: end}]);
   const series = distinct(bars.map((bar) => bar.series)).map((name) => ({name, colour: operationColours.get(name) ?? softInk}));
   const shown = [stride > 1 && `one rank in ${stride}`, detail.bars.some((bar) => bar[6] > 1) && "close operations merged",
@@ -54,7 +54,7 @@ function timelineChart(detail, {row, time}, caption) {
                      y: {scale: "y", field: "top"}, y2: {scale: "y", field: "bottom"}, fill: {scale: "colour", field: "series"}, stroke: {value: null}},
             hover: {stroke: {value: ink}}}},
           {type: "line", from: {data: "path"}, clip: true, interactive: false, encode: {update: {
-            x: {scale: "x", field: "time"}, y: {scale: "y", field: "rank"}, stroke: {value: ink}, strokeWidth: {value: 1.5}, strokeJoin: {value: "round"}}}},
+            x: {scale: "x", field: "time"}, y: {scale: "y", field: "rank"}, stroke: {value: ink}, strokeWidth: {value: path.length > 400 ? 0.7 : 1.6}, strokeJoin: {value: "round"}}}},
           zoom.brush,
         ],
       };
@@ -65,7 +65,7 @@ function timelineChart(detail, {row, time}, caption) {
 function causesChart(detail, {time}, caption) {
   const causes = Object.entries(detail.causes).filter(([, spent]) => spent > 0).sort(([, a], [, b]) => b - a);
   return barChart({
-    title: "Time on the critical path", caption, unit: "nanoseconds",
+    title: "Time on the critical path", caption, unit: "nanoseconds", legend: false,
     series: causes.map(([name]) => ({name, colour: causeColours.get(name) ?? softInk, source: "simulated"})),
     bars: causes.map(([name, value]) => ({name, series: name, value, text: `${units.nanoseconds(value)}, ${units.share(value / time / 1000)}`,
                                           tooltip: () => [`${name}, simulated`, ["time", units.nanoseconds(value)]]})),

@@ -9,6 +9,14 @@ function cablesOf(limits, shorten = (part) => part) {
   return [...groupBy(directed, ({a, b}) => (a < b ? `${a}\n${b}` : `${b}\n${a}`)).values()].map((own) => ({...own[0], limits: own})).reverse();
 }
 
+// With the node's other links, which this case left idle or which have no limit.
+function nodeCables({node_links: limits, node_wiring: wiring = []}) {
+  const loaded = cablesOf(limits, (part) => part.replace(/^[^.]*\./, ""));
+  const known = new Set(loaded.flatMap(({a, b}) => [`${a}\n${b}`, `${b}\n${a}`]));
+  const others = wiring.filter(([a, b]) => !known.has(`${a}\n${b}`)).map(([a, b, kind]) => ({a, b, kind, load: 0, limits: []}));
+  return loaded.length ? [...others, ...loaded] : [];
+}
+
 // Links that skip a part of a grid bow, so as not to hide those that they pass.
 function linkPath([x1, y1], [x2, y2], bows) {
   const bow = bows ? 0.09 : 0;
@@ -17,13 +25,15 @@ function linkPath([x1, y1], [x2, y2], bows) {
 
 function topologyChart({title, caption, cables, layout: {shape, places}, peak}) {
   return chart({title, caption, build(room) {
-    const height = shape === "layers" ? 340 : 440, width = shape === "layers" ? room - 40 : Math.min(height, room - 120), left = (room - width) / 2 - 10;
+    const height = shape === "layers" ? 340 : 460, width = shape === "layers" ? room - 40 : Math.min(height, room - 120), left = (room - width) / 2 - 10;
     const at = (part) => [left + places.get(part)[0] * width, places.get(part)[1] * height];
     const length = ({a, b}) => Math.hypot(at(a)[0] - at(b)[0], at(a)[1] - at(b)[1]), shortest = smallest(cables.map(length));
+    const weight = cables.length > 1500 ? 0.6 : cables.length > 200 ? 1.4 : 2.6;
     const links = cables.map((cable) => {
       const [from, to] = [cable.a, cable.b].sort(inNaturalOrder).map(at);
-      return {load: cable.load, path: linkPath(from, to, shape === "grid" && length(cable) > 1.9 * shortest), tooltip: () => [
-        `${cable.kind}, simulated`, ...cable.limits.map(({label, bytes, load}) => [label, `${units.share(load)} busy, ${units.bytes(bytes)}`])]};
+      return {load: cable.load, weight: cable.limits.length ? weight : 0.8, path: linkPath(from, to, shape === "grid" && length(cable) > 1.9 * shortest), tooltip: () => [
+        `${cable.kind}, simulated`, ["load", !cable.limits.length && "idle, or without a limit"],
+        ...cable.limits.map(({label, bytes, load}) => [label, `${units.share(load)} used, ${units.bytes(bytes)}`])]};
     });
     const isEnd = (part) => /^(node|device)\d/.test(part), kinds = groupBy(places.keys(), (part) => part.replace(/\d+/g, ""));
     const parts = [...kinds.values()].flatMap((own) => own.map((name) => ({
@@ -35,11 +45,11 @@ function topologyChart({title, caption, cables, layout: {shape, places}, peak}) 
       height, autosize: "pad", width: room - 20,
       data: [{name: "links", values: links}, {name: "parts", values: parts}, {name: "labels", values: parts.filter((part) => part.label).map((part) => ({...part}))}],
       scales: [{name: "load", domain: [0, peak], range: ["#cfd8e3", "#f2c14e", "#e8692a", "#a11226"], interpolate: "lab"}],
-      legends: [{fill: "load", type: "gradient", direction: "horizontal", title: "share of the time that the link is busy", titleLimit: 300, gradientLength: 240,
+      legends: [{fill: "load", type: "gradient", direction: "horizontal", title: "utilisation", gradientLength: 240,
                  gradientThickness: 10, encode: {labels: {update: {text: {signal: "inUnits('share', datum.value)"}}}}}],
       marks: [
         {type: "path", from: {data: "links"}, encode: {
-          update: {path: {field: "path"}, stroke: {scale: "load", field: "load"}, strokeWidth: {value: links.length > 1500 ? 0.6 : links.length > 200 ? 1.4 : 2.6}},
+          update: {path: {field: "path"}, stroke: {scale: "load", field: "load"}, strokeWidth: {field: "weight"}},
           hover: {strokeWidth: {value: 5}}}},
         {type: "symbol", from: {data: "parts"}, encode: {update: {...place, size: {field: "size"}, shape: {signal: "datum.isEnd ? 'circle' : 'square'"},
                                                                  fill: {signal: `datum.isEnd ? '${softInk}' : '${ink}'`}}}},
@@ -55,11 +65,11 @@ function linkKindsChart(kinds, caption) {
     name: kind, series: "peak", value: peak, mark: mean,
     tooltip: () => [`${kind}, simulated`, ["links used", units.count(links)], ["carried", units.bytes(bytes)], ["busiest", units.share(peak)], ["mean", units.share(mean)]]}));
   return barChart({title: "Load by kind of link", caption, bars, series: [{name: "peak", colour: palette[1], source: "simulated"}], unit: "share",
-                   axisTitle: "the busiest link; a tick marks the mean"});
+                   axisTitle: "utilisation of the busiest; a tick marks the mean"});
 }
 
 function topologyCharts(detail, caption) {
-  const network = cablesOf(detail.network_links), inside = cablesOf(detail.node_links, (part) => part.replace(/^[^.]*\./, ""));
+  const network = cablesOf(detail.network_links), inside = nodeCables(detail);
   const peak = largest([1e-6, ...detail.link_kinds.map((kind) => kind.peak)]);
   const node = detail.node_links[0]?.[0].split(".")[0];
   return [

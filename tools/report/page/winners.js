@@ -23,16 +23,19 @@ function winnersView(sweep, tuned) {
   const isContest = tuned || sweep.algorithm.values.length > 1 || distinct(entrants.map(({row}) => row.chosen)).length > 1;
   if (!isContest || (!along && !rest.length)) return null;
   const lineOf = (point, dimensions) => [sweep.name(point, dimensions), sweep.isMixed && `(${point.source})`].filter(Boolean).join(" ") || "fastest";
-  const picked = new Map();
+  const picked = new Map(), named = entrants.filter(({row}) => !row.chosen);
+  const withAuto = named.length < entrants.length && sweep.algorithm.valuesIn(named).length > 1;
+  let field = entrants;
   const body = live((redraw) => {
     const fits = (some) => distinct(some.map((point) => lineOf(point, rest))).length <= mostGridLines;
     const ranksLast = [...rest].sort((a, b) => (a.key === "ranks") - (b.key === "ranks"));
-    const {points, choices, phrases} = sweep.narrow(entrants, ranksLast, picked, redraw, fits);
+    const {points, choices, phrases} = sweep.narrow(field, ranksLast, picked, redraw, fits);
     const free = rest.filter((dimension) => dimension.valuesIn(points).length > 1);
     const cells = [...groupBy(points, (point) => lineOf(point, free))].flatMap(([line, own]) => (
       [...groupBy(own, (point) => along?.of(point) ?? 0)].map(([column, rivals]) => ({line, column, ...winnerCell(sweep, rivals, tuned)}))));
     const series = distinct(cells.map((cell) => cell.series)).map((name) => ({name, colour: algorithmColour(name)}));
-    return [controls(choices), gridChart({title: "Fastest algorithm", caption: sweep.caption(points, phrases), series, cells, along})];
+    return [controls(choices, withAuto && choice("among", [[entrants, "all"], [named, "all but auto"]], field, (some) => redraw(field = some))),
+            gridChart({title: "Fastest algorithm", caption: sweep.caption(points, phrases), series, cells, along})];
   });
   return section("winners", "Which algorithm wins where", `A cell's figure is its lead over the ${tuned ? "default" : "next best"}.`, body);
 }
