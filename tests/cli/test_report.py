@@ -161,6 +161,15 @@ class Page(CommandTest):
         for [change], row in zip(self.values("Change in time", "cells", "change"), rows, strict=True):
             self.assertAlmostEqual(change, 1 / row["gain"] - 1)
 
+    def test_an_fft_is_set_against_the_exact_one(self):
+        arguments = "fft", "--machine", self.write("machine.json", SWITCH), "--grid", "64x64x64", "--ranks", "4", "--tolerance", "0,1e-8,1e-3"
+        self.show(*arguments)
+        exact, *lossy = self.json(*arguments)["results"]
+        for [change], row in zip(self.values("Change in time", "bars", "value"), lossy, strict=True):
+            self.assertAlmostEqual(change, row["time_us"] / exact["time_us"] - 1)
+        for row in lossy:
+            self.assertIn([row["guaranteed_error"], row["wire_bytes"]], self.values("Time and bytes on the wire against guaranteed", "points1", "x", "y"))
+
     def test_markup_in_names_stays_text(self):
         machine = {**SWITCH, "name": MARKUP, "assumptions": [MARKUP]}
         self.show("run", self.write("<b onclick=x>.json", {**SWEEP, "machine": machine, "vary": {"machine.description": [MARKUP, "__proto__"]}}))
@@ -187,7 +196,7 @@ class Page(CommandTest):
 
     def test_a_ring_of_4096_ranks_has_a_bounded_timeline_and_every_link(self):
         self.show_run({**RING, "ranks": 4096, "size": "1GiB"})
-        self.assertLess(len(self.values("Timeline", "bars", "start")), 20_000)
+        self.assertLess(len(self.values("Timeline", "bars", "start")), 25_000)
         self.assertEqual(len(self.values("Load on the network", "links", "load")), 4096)
         self.assertLess((self.folder / "page.html").stat().st_size, 3 * MB)
 

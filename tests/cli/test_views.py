@@ -29,6 +29,9 @@ class Tables(CommandTest):
                           ["run", *AURORA, "--algorithm", "all", "--explain"], ["run", *AURORA, "--tolerance", "1e-3"],
                           ["run", ROOT / "scenarios/what-if-faults.json"], ["verify", *AURORA],
                           ["tune", *AURORA, "-o", "tuned.json"], ["show", "tuned.json"], ["show", "tuned.json", *AURORA],
+                          ["fft", ROOT / "scenarios/aurora-fft.json", "--ranks", "24"],
+                          ["synthesize", "--machine", "dgx-1", "--ranks", "4", "--collective", "allgather", "--size", "1MiB", "-o", "found.json"],
+                          ["show", "found.json"],
                           ["show", measurements], ["validate", measurements, "--machine", "aurora"],
                           ["calibrate", measurements, "--machine", "aurora", "-o", "fitted.json"]]:
             with self.subTest(arguments):

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tutti/tools/cli/commands.hpp"
+#include "tutti/tools/report/report.hpp"
 #include "tutti/tools/study/fft_cases.hpp"
 
 namespace tutti::cli {
@@ -31,9 +32,7 @@ std::string table_of(const Json& rows) {
     const bool simulated = row.at("backend") == simulated_backend;
     if (const std::string previous = std::exchange(heading, heading_of(row)); previous != heading) {
       if (!previous.empty()) table.add({});
-      std::string_view lines = heading;
-      for (std::size_t end = 0; end != std::string::npos; lines.remove_prefix(end + 1))
-        table.add({std::string(lines.substr(0, end = lines.find('\n')))});
+      table.add({heading});
       table.add({"ranks", "tolerance", "wire", "wire bytes", "time", simulated ? "exchanges" : "error",
                  "guaranteed", "ratio", "speed-up", simulated ? "bottleneck" : ""});
     }
@@ -66,13 +65,15 @@ void fft(const Arguments& arguments) {
     throw BadInput("expected a scenario file, or --grid and --ranks; see tutti fft --help");
   if (!arguments.trace.empty() || !arguments.measurements.empty())
     throw BadInput("an FFT has no --trace or --measurements");
+  const Report report(arguments.report, "fft", arguments.subject);
   const Json rows = run_fft_cases(load_fft_scenario(arguments.subject, arguments.overrides), arguments.jobs);
-  if (arguments.format == Format::table) return write_out(table_of(rows));
   // A single case's figures stand at the top as well.
   Json document{{"version", 1}};
   if (rows.size() == 1) document.update(rows[0]);
   document["results"] = rows;
-  write_rows(document, "results", arguments.format);
+  arguments.format == Format::table ? write_out(table_of(rows))
+                                    : write_rows(document, "results", arguments.format);
+  report.write(document);
 }
 
 }  // namespace tutti::cli

@@ -127,7 +127,8 @@ po::options_description options_of(const Command& command) {
   if (command.action == run)
     options.add_options()("explain", "the critical path, the load on links, and what would help most")(
         "trace", po::value<std::string>()->value_name("FILE"), "write a timeline that Perfetto opens");
-  if (command.action == run || command.action == tune || command.action == validate || command.action == loop)
+  if (command.action == run || command.action == tune || command.action == validate ||
+      command.action == loop || command.action == fft)
     options.add_options()("report", po::value<std::string>()->value_name("FILE"),
                           "write a page of charts that works offline");
   if (command.action == show)

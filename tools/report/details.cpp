@@ -18,8 +18,7 @@ using Span = Explanation::Span;
 
 // These keep a page to a few megabytes, and the time to make it near that of a few more cases.
 constexpr std::size_t most_cases = 16, most_items = 80'000, most_ranks = 20'000;
-constexpr std::size_t sampled_spans = 48'000, most_bars = 16'000, most_path_bars = 1'000,
-                      most_network_links = 10'000;
+constexpr std::size_t most_bars = 20'000, most_path_bars = 1'000, most_network_links = 10'000;
 
 std::int64_t nanoseconds(double seconds) { return std::llround(seconds * 1e9); }
 
@@ -155,7 +154,7 @@ Json detail_of(const Case& c, const Json& row, Plans& plans) {
       return detail;
     }
     const Explanation explanation =
-        trace_case(c, plans, {.wants_spans = true, .sample = sampled_spans, .most_links = 200'000});
+        trace_case(c, plans, {.wants_spans = true, .sample = most_bars, .most_links = 200'000});
     add_timeline(explanation, c.collective.ranks, row.at("time_us").get<double>() * 1e-6, detail);
     add_links(explanation, detail);
     Json& wiring = detail["node_wiring"] = Json::array();

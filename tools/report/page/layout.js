@@ -34,7 +34,8 @@ function gridLayout(parts, [across, down = 1]) {
   }));
 }
 
-// Gives the places, and the shape: "grid", "layers" with the nodes at the bottom, or "circle" with the nodes outside.
+// Gives the places, and the shape: "grid", "layers" with the nodes at the bottom, "circle", or "rings" with the
+// nodes outside the switches.
 function networkLayout(links, dimensions) {
   const {layers, neighbours, isTree} = layersOf(links);
   if (dimensions.length && layers.length === 1 && layers[0].every((part) => /^node\d+$/.test(part)))
@@ -42,7 +43,8 @@ function networkLayout(links, dimensions) {
   if (layers.length === 1) return {shape: "circle", places: new Map(onCircle(layers[0], 0.48))};
   const switches = layers.slice(1).flat().sort(inNaturalOrder);
   layers[0] = underTheirSwitches(layers[0], switches, neighbours);
-  if (!isTree) return {shape: "circle", places: new Map([...onCircle(layers[0], 0.49), ...onCircle(switches, 0.36)])};
+  if (switches.length === 1) return {shape: "circle", places: new Map([...onCircle(layers[0], 0.48), ...onCircle(switches, 0)])};
+  if (!isTree) return {shape: "rings", places: new Map([...onCircle(layers[0], 0.49), ...onCircle(switches, 0.39)])};
   return {shape: "layers", places: new Map(layers.flatMap((layer, depth) => (
     layer.map((part, place) => [part, [(place + 0.5) / layer.length, 0.96 - 0.92 * depth / (layers.length - 1)]]))))};
 }

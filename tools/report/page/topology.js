@@ -13,29 +13,36 @@ function cablesOf(limits, shorten = (part) => part) {
 function nodeCables({node_links: limits, node_wiring: wiring = []}) {
   const loaded = cablesOf(limits, (part) => part.replace(/^[^.]*\./, ""));
   const known = new Set(loaded.flatMap(({a, b}) => [`${a}\n${b}`, `${b}\n${a}`]));
-  const others = wiring.filter(([a, b]) => !known.has(`${a}\n${b}`)).map(([a, b, kind]) => ({a, b, kind, load: 0, limits: []}));
+  const ends = new Set(loaded.flatMap(({a, b}) => [a, b])), matters = (part) => ends.has(part) || part.startsWith("device");
+  const others = wiring.filter(([a, b]) => !known.has(`${a}\n${b}`) && matters(a) && matters(b))
+    .map(([a, b, kind]) => ({a, b, kind, load: 0, limits: []}));
   return loaded.length ? [...others, ...loaded] : [];
 }
 
-// Links that skip a part of a grid bow, so as not to hide those that they pass.
-function linkPath([x1, y1], [x2, y2], bows) {
-  const bow = bows ? 0.09 : 0;
-  return `M${x1},${y1}Q${(x1 + x2) / 2 + (y2 - y1) * bow},${(y1 + y2) / 2 - (x2 - x1) * bow} ${x2},${y2}`;
+// Links bow where they would hide others or be hidden: past parts of a grid, and between the switches of a circle.
+function linkPath([x1, y1], [x2, y2], {sideways, towards}) {
+  const [x, y] = [(x1 + x2) / 2, (y1 + y2) / 2], bow = sideways ? 0.09 : 0;
+  const control = towards ? [x + 0.35 * (towards[0] - x), y + 0.35 * (towards[1] - y)] : [x + (y2 - y1) * bow, y - (x2 - x1) * bow];
+  return `M${x1},${y1}Q${control} ${x2},${y2}`;
 }
+
+const isEnd = (part) => /^(node|device)\d/.test(part);
 
 function topologyChart({title, caption, cables, layout: {shape, places}, peak}) {
   return chart({title, caption, build(room) {
     const height = shape === "layers" ? 340 : 460, width = shape === "layers" ? room - 40 : Math.min(height, room - 120), left = (room - width) / 2 - 10;
     const at = (part) => [left + places.get(part)[0] * width, places.get(part)[1] * height];
     const length = ({a, b}) => Math.hypot(at(a)[0] - at(b)[0], at(a)[1] - at(b)[1]), shortest = smallest(cables.map(length));
-    const weight = cables.length > 1500 ? 0.6 : cables.length > 200 ? 1.4 : 2.6;
+    const weight = Math.max(0.4, Math.min(2.6, 400 / cables.length));
     const links = cables.map((cable) => {
       const [from, to] = [cable.a, cable.b].sort(inNaturalOrder).map(at);
-      return {load: cable.load, weight: cable.limits.length ? weight : 0.8, path: linkPath(from, to, shape === "grid" && length(cable) > 1.9 * shortest), tooltip: () => [
+      const path = linkPath(from, to, {sideways: shape === "grid" && length(cable) > 1.9 * shortest,
+                                       towards: shape === "rings" && !isEnd(cable.a) && !isEnd(cable.b) && [left + width / 2, height / 2]});
+      return {load: cable.load, weight: cable.limits.length ? weight * (0.6 + 0.6 * cable.load / peak) : 0.8, path, tooltip: () => [
         `${cable.kind}, simulated`, ["load", !cable.limits.length && "idle, or without a limit"],
         ...cable.limits.map(({label, bytes, load}) => [label, `${units.share(load)} used, ${units.bytes(bytes)}`])]};
     });
-    const isEnd = (part) => /^(node|device)\d/.test(part), kinds = groupBy(places.keys(), (part) => part.replace(/\d+/g, ""));
+    const kinds = groupBy(places.keys(), (part) => part.replace(/\d+/g, ""));
     const parts = [...kinds.values()].flatMap((own) => own.map((name) => ({
       x: at(name)[0], y: at(name)[1], isEnd: isEnd(name), size: Math.max(3, Math.min(90, 4000 / own.length)), tooltip: () => [name],
       label: own.length <= (shape === "layers" ? width / (characterWidth * name.length + 4) : name.length > 10 ? 12 : 20) ? name : ""})));

@@ -22,7 +22,7 @@ function winnersView(sweep, tuned) {
   const along = sweep.axis, rest = sweep.besides(along, sweep.algorithm);
   const isContest = tuned || sweep.algorithm.values.length > 1 || distinct(entrants.map(({row}) => row.chosen)).length > 1;
   if (!isContest || (!along && !rest.length)) return null;
-  const lineOf = (point, dimensions) => [sweep.name(point, dimensions), sweep.isMixed && `(${point.source})`].filter(Boolean).join(" ") || "fastest";
+  const lineOf = (point, dimensions) => sweep.seriesName(point, dimensions);
   const picked = new Map(), named = entrants.filter(({row}) => !row.chosen);
   const withAuto = named.length < entrants.length && sweep.algorithm.valuesIn(named).length > 1;
   let field = entrants;
