@@ -4,6 +4,7 @@ target_link_libraries(tutti_kernels PUBLIC Tutti::core)
 target_compile_options(tutti_kernels PRIVATE -fopenmp-simd -fno-trapping-math -ffp-contract=off -fno-builtin
                        $<$<CXX_COMPILER_ID:GNU>:-fpeel-loops>)
 
+add_subdirectory(kernels/fused)
 add_subdirectory(kernels/spirv)
 add_subdirectory(device)
 
@@ -19,6 +20,13 @@ find_package(Threads REQUIRED)
 tutti_library(runtime backends runtime/*.cpp)
 target_link_libraries(tutti_runtime PUBLIC Tutti::kernels Threads::Threads PRIVATE Tutti::formats ${hwloc_LINK_LIBRARIES})
 target_include_directories(tutti_runtime SYSTEM PRIVATE ${hwloc_INCLUDE_DIRS})
+target_sources(tutti_runtime PRIVATE device/crew.cpp device/program_exchange.cpp
+               device/cuda/counters.cpp device/cuda/cuda.cpp device/cuda/group.cpp device/cuda/ipc.cpp
+               device/cuda/recording.cpp)
+if(OPENCL_INCLUDE_DIR)
+  target_sources(tutti_runtime PRIVATE device/opencl/buffers.cpp device/opencl/group.cpp device/opencl/opencl.cpp)
+endif()
+target_link_libraries(tutti_runtime PRIVATE Tutti::drivers Tutti::fused Tutti::translate)
 add_subdirectory(device/level_zero)
 add_subdirectory(fabric)
 add_subdirectory(mpi)

@@ -7,6 +7,7 @@
 #include "tutti/sim/bottleneck.hpp"
 #include "tutti/sim/device_paths.hpp"
 #include "tutti/sim/explain.hpp"
+#include "tutti/sim/fused_path.hpp"
 #include "tutti/sim/network/event_queue.hpp"
 #include "tutti/sim/outline.hpp"
 #include "tutti/sim/run.hpp"
@@ -43,7 +44,7 @@ struct Simulator::State {
 Simulator::Simulator(const Program& program, const Machine& machine) : state_(new State{program, machine}) {
   if (machine.software.costs) return;  // They include the submissions and the staging.
   if (program.medium == Medium::staged) state_->staged = std::make_unique<StagedPath>(program, machine);
-  if (program.medium == Medium::devices)
+  if (program.medium == Medium::devices && !runs_fused(program, machine))
     state_->machine.software.call_overhead += submission_time(program, machine);
 }
 
@@ -56,6 +57,12 @@ Prediction Simulator::predict(Payload payload, NetworkModel model, Seconds limit
   if (!has_work(program.layout.collective, payload)) {
     if (explanation) explanation->critical_path[Explanation::overhead] = call_overhead.value;
     return {call_overhead, bound(payload), call_overhead.value > 0 ? "overhead" : "none"};
+  }
+  if (runs_fused(program, machine)) {
+    if (explanation) throw NotApplicable("fused kernels cannot be explained or traced");
+    Outline outline;
+    const Prediction path = predict_fused(program, machine, payload, outline);
+    return {call_overhead + path.time, path.bound, path.bottleneck};
   }
   if (staged) {
     if (explanation) throw NotApplicable("a staged call cannot be explained or traced");
@@ -86,6 +93,8 @@ Seconds Simulator::predict(Payload payload, Outline& outline) const {
   const auto& [program, machine, topology, graph, bound, staged] = *state_;
   outline = {};
   if (!has_work(program.layout.collective, payload)) return machine.software.call_overhead;
+  if (runs_fused(program, machine))
+    return machine.software.call_overhead + predict_fused(program, machine, payload, outline).time;
   const Workload workload(program.layout, graph, machine, topology, payload, true);
   check_size(workload, nullptr);
   if (workload.costs()->streams) {

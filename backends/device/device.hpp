@@ -10,9 +10,9 @@
 #include <span>
 #include <string>
 
-#include "tutti/backends/device/bound_program.hpp"
 #include "tutti/backends/device/peers.hpp"
 #include "tutti/core/lower/device_protocols.hpp"
+#include "tutti/core/program/bound_program.hpp"
 
 namespace tutti {
 

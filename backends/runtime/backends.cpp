@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "tutti/backends/device/cuda/cuda.hpp"
+#include "tutti/backends/device/opencl/opencl.hpp"
 #include "tutti/backends/kernels/reduce.hpp"
 #include "tutti/backends/runtime/pinning.hpp"
 #include "tutti/backends/runtime/system.hpp"
@@ -23,6 +25,10 @@ constexpr Backend table[] = {
 #ifdef TUTTI_LEVEL_ZERO
     {"level_zero", level_zero::devices, [](Rank rank, int) { return level_zero::open(rank); },
      level_zero::this_node},
+#endif
+    {"cuda", cuda::devices, [](Rank rank, int) { return cuda::open(rank); }},
+#ifdef TUTTI_OPENCL
+    {"opencl", opencl::devices, [](Rank, int) -> std::shared_ptr<Device> { return opencl::open(); }},
 #endif
 };
 

@@ -8,11 +8,11 @@
 #include <atomic>
 #include <span>
 
-#include "tutti/backends/device/bound_program.hpp"
 #include "tutti/backends/kernels/stream.hpp"
 #include "tutti/backends/runtime/lifelines.hpp"
 #include "tutti/backends/runtime/signature.hpp"
 #include "tutti/backends/runtime/system.hpp"
+#include "tutti/core/program/bound_program.hpp"
 
 namespace tutti {
 

@@ -103,8 +103,10 @@ const Route& DeviceRunner::run(CallPlan& plan, Buffers buffers) {
     input = find(buffers.input = aside_.data(), plan.input);
   }
 
-  const auto open_to_peers = [](const std::byte* data, const Found& found) {
-    return !data || (found && found->exportable);
+  // A kernel faults on a misaligned element.
+  const auto open_to_peers = [&](const std::byte* data, const Found& found) {
+    return !data ||
+           (found && found->exportable && (data - found->base) % size_of(plan.payload.type).value == 0);
   };
   const bool large = !prefers_staging(plan);
   if (large && paths_.obstacle.empty() && open_to_peers(buffers.input, input) &&
@@ -178,6 +180,8 @@ Recording& DeviceRunner::recording_for(const CallPlan& plan) {
       return false;
     });
     cache_.commit(offers_);
+    // Freeing memory may wait for the device, so no peer's work may be waiting there for this rank by then.
+    bootstrap_.barrier();
   }
   for (Replay& replay : replays_)
     if (replay.signature == plan.signature &&

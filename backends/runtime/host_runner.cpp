@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "tutti/backends/runtime/bind.hpp"
+#include "tutti/core/lower/bind.hpp"
 
 namespace tutti {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "tutti/backends/runtime/bind.hpp"
 #include "tutti/backends/runtime/lossy_plan.hpp"
 #include "tutti/backends/runtime/selection.hpp"
 #include "tutti/core/algorithms/catalogue.hpp"
 #include "tutti/core/algorithms/stored.hpp"
 #include "tutti/core/base/hash.hpp"
+#include "tutti/core/lower/bind.hpp"
 #include "tutti/core/lower/lower.hpp"
 
 namespace tutti {

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "tutti/backends/device/bound_program.hpp"
 #include "tutti/backends/kernels/reduce.hpp"
 #include "tutti/backends/runtime/board.hpp"
+#include "tutti/core/program/bound_program.hpp"
 
 namespace tutti {
 

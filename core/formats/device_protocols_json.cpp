@@ -7,7 +7,7 @@
 namespace tutti {
 
 DeviceProtocols read_device_protocols(const JsonInput& input) {
-  input.expect_keys({"staged_up_to", "push", "submission", "host_copy", "host_bandwidth"});
+  input.expect_keys({"staged_up_to", "push", "submission", "host_copy", "host_bandwidth", "merged"});
   DeviceProtocols protocols;
   if (const auto size = input.find("staged_up_to")) protocols.staged_up_to = size->bytes();
   if (const auto links = input.find("push")) {
@@ -19,6 +19,7 @@ DeviceProtocols read_device_protocols(const JsonInput& input) {
   input.read("submission", protocols.submission);
   input.read("host_copy", protocols.host_copy);
   input.read("host_bandwidth", protocols.host_bandwidth);
+  input.read("merged", protocols.merged);
   return protocols;
 }
 

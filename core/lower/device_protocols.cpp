@@ -19,6 +19,7 @@ std::uint64_t DeviceProtocols::hash() const {
 // list for each engine. Staging starts with two copies, but every byte crosses PCIe and host memory twice.
 Bytes DeviceProtocols::crossover(const Collective& collective, const DeviceLinks& links) const {
   if (staged_up_to) return *staged_up_to;
+  if (links.merged) return Bytes{0};  // One launch costs less than the two copies of staging.
   const CollectiveTraits& traits = collective.traits();
   const int peers = collective.kind == CollectiveKind::sendrecv ? 1 : collective.ranks - 1;
   const int lists = std::min(peers, links.engines) + (traits.reduces ? 2 : 1);

@@ -36,6 +36,7 @@ struct DeviceLinks {
   BytesPerSecond slowest = unlimited_bandwidth;
   BytesPerSecond to_host = unlimited_bandwidth;  // Each device's share.
   int engines = 1;                               // For copies to other cards.
+  bool merged = false;  // The ranks share one device, and one of them launches the fused work of all.
 };
 
 // The software. The default figures are assumptions.
@@ -45,6 +46,7 @@ struct DeviceProtocols {
   Seconds submission{5e-6};                  // Of one command list, and of the wait for all.
   Seconds host_copy{8e-6};                   // Of an empty copy to or from the host, with the wait for it.
   BytesPerSecond host_bandwidth{10e9};       // Of one rank's copies within host memory.
+  bool merged = false;                       // As in DeviceLinks, for a simulated run. A real one finds out.
 
   std::uint64_t hash() const;
   // The largest size for which staging is expected to be faster.

@@ -39,6 +39,7 @@ DeviceLinks device_links(const Machine& machine, int ranks) {
   const int engines =
       node.device.copy_engines == unlimited ? ranks : std::max(node.device.copy_engines - 1, 1);
   DeviceLinks links{.devices = ranks, .to_host = share_of_pcie(node, ranks), .engines = engines};
+  links.merged = machine.software.device_protocols.merged;
   const NodeGraph graph(node);
   for (int from = 0; from < ranks; ++from)
     for (int to = 0; to < ranks; ++to) {

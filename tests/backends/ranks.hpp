@@ -16,6 +16,14 @@
 
 namespace tutti::testing {
 
+inline void note_outcome(std::array<char, 1024>& text, const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const std::exception& error) {
+    std::string_view(error.what()).copy(text.data(), text.size() - 1);
+  }
+}
+
 // What each rank threw, or "" if it did not. One that is still stopped when the rest have ended is killed.
 inline std::vector<std::string> outcomes_of_processes(int ranks,
                                                       const std::function<void(const Membership&)>& body) {
@@ -28,11 +36,7 @@ inline std::vector<std::string> outcomes_of_processes(int ranks,
     if (children.emplace_back(fork()) != 0) continue;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     for (const int crash : {SIGSEGV, SIGABRT, SIGBUS, SIGFPE}) std::signal(crash, SIG_DFL);
-    try {
-      body({job, rank, ranks});
-    } catch (const std::exception& error) {
-      std::string_view(error.what()).copy(texts[rank].data(), sizeof(Text) - 1);
-    }
+    note_outcome(texts[rank], [&] { body({job, rank, ranks}); });
     _exit(0);
   }
   std::vector<std::string> outcomes;

@@ -199,14 +199,18 @@ void run_job(std::optional<Communicator>& communicator) {
   // The ranks of a fabric job meet, and run what does not fit the NIC, on the host backend.
   const Backend& backend =
       find_backend(job.at("backend") == "fabric" ? "host" : job.at("backend").get<std::string>());
-  communicator.emplace(
-      membership, Options{.timeout = Seconds{job.at("timeout").get<double>()},
-                          .pin = true,
-                          .device = backend.open(membership.rank, membership.ranks),
-                          .transport = job.at("transport"),
-                          .device_protocols = read_device_protocols({job.at("device_protocols"), "cases"})});
-  for (const Json& given : job.at("cases"))
-    if (const Json result = run_case(*communicator, given); membership.rank == 0) report(result);
+  const Options options{.timeout = Seconds{job.at("timeout").get<double>()},
+                        .pin = true,
+                        .device = backend.open(membership.rank, membership.ranks),
+                        .transport = job.at("transport"),
+                        .device_protocols = read_device_protocols({job.at("device_protocols"), "cases"})};
+  const auto run_cases = [&](Communicator& own) {
+    for (const Json& given : job.at("cases"))
+      if (const Json result = run_case(own, given); own.rank() == 0) report(result);
+  };
+  const int threads = job.value("threads", 0);
+  threads > 0 ? run_on_threads(threads, run_cases, options)
+              : run_cases(communicator.emplace(membership, options));
 }
 
 }  // namespace

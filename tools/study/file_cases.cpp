@@ -42,7 +42,8 @@ std::shared_ptr<const tuning::File> load_tuning(const JsonInput& scenario) {
 }
 
 tuning::Call call_of(const Case& c) {
-  const bool gpus = c.backend == simulated_backend ? c.ranks_per_node() > 1 : c.backend == "level_zero";
+  const bool gpus = c.backend == simulated_backend ? c.ranks_per_node() > 1
+                                                   : c.backend == "level_zero" || c.backend == "cuda";
   return {c.collective, c.payload, c.ranks_per_node(), gpus};
 }
 

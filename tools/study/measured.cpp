@@ -84,12 +84,14 @@ class Measurer {
   // Returns how many of the cases now have a row.
   std::size_t run_job(std::span<const std::size_t> indices, const Json& requests) {
     const Case& first = cases_[indices.front()];
+    const bool threaded = first.backend == "opencl";  // Processes cannot share its buffers.
     const Json job{{"backend", first.backend},
+                   {"threads", threaded ? first.collective.ranks : 0},
                    {"transport", transport_of(first)},
                    {"device_protocols", Json::parse(protocols_of(first))},
                    {"timeout", first.measuring.timeout.value},
                    {"cases", requests}};
-    RankProcesses ranks(first.collective.ranks, "run", job.dump());
+    RankProcesses ranks(threaded ? 1 : first.collective.ranks, "run", job.dump());
     for (std::size_t done = 0; done < indices.size(); ++done) {
       const Case& c = cases_[indices[done]];
       try {

@@ -24,9 +24,11 @@ AlgorithmChoice resolve_for(const Case& c, const AlgorithmChoice& algorithm) {
 Target target_of(const Case& c) {
   if (!c.machine) return {};
   if (const auto own = library_target(c)) return *own;
-  if (!c.transport || c.backend != simulated_backend) return c.machine->target_for(c.collective, c.size());
-  return c.machine->software.device_protocols.target_for(*c.transport, c.collective, c.size(),
-                                                         device_links(*c.machine, c.collective.ranks));
+  const DeviceProtocols& protocols = c.machine->software.device_protocols;
+  if ((!c.transport && !protocols.merged) || c.backend != simulated_backend)
+    return c.machine->target_for(c.collective, c.size());
+  return protocols.target_for(c.transport.value_or(Transport::hybrid), c.collective, c.size(),
+                              device_links(*c.machine, c.collective.ranks));
 }
 
 }  // namespace

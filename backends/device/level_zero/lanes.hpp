@@ -4,8 +4,8 @@
 
 #include <span>
 
-#include "tutti/backends/device/bound_program.hpp"
 #include "tutti/backends/device/level_zero/discovery.hpp"
+#include "tutti/core/program/bound_program.hpp"
 
 namespace tutti::level_zero {
 

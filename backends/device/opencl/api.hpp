@@ -66,6 +66,8 @@ struct Api : Loader {
 
   TUTTI_CL(clCreateBuffer);
   TUTTI_CL(clCreateSubBuffer);
+  TUTTI_CL(clGetMemObjectInfo);
+  TUTTI_CL(clRetainMemObject);
   TUTTI_CL(clReleaseMemObject);
   TUTTI_CL(clEnqueueReadBuffer);
   TUTTI_CL(clEnqueueWriteBuffer);

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "tutti/backends/device/level_zero/recording.hpp"
-#include "tutti/backends/runtime/bind.hpp"
+#include "tutti/core/lower/bind.hpp"
 #include "tutti/core/lower/lower.hpp"
 #include "tutti/tests/backends/level_zero/stacks.hpp"
 

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "tutti/core/lower/lower.hpp"
-#include "tutti/tests/backends/ranks.hpp"
+#include "tutti/tests/backends/under_test.hpp"
 
 using namespace tutti;
 using namespace tutti::testing;
@@ -18,6 +18,7 @@ namespace {
 Options small_limits() {
   return {.timeout = Seconds{60},
           .protocols = {.eager_up_to = Bytes{512}, .push_from = Bytes{16 << 10}},
+          .transport = Transport::ipc,
           .staging = Bytes{1 << 10}};
 }
 
@@ -42,14 +43,16 @@ TEST_CASE("every algorithm gives the serial result on 1 to 9 ranks, on every pat
         constexpr std::int64_t counts[] = {2, 131, 4501, 301};
         const int way = what.collective.kind == barrier ? 0 : turn++ % 4;
         what.payload = {Elements{counts[way]}, DataType::int32};
-        what.buffers = way == 1 || way == 2 ? BufferKind::shared : BufferKind::heap;
+        // Host memory takes the host's paths on any backend, so a device gets the smallest count too.
+        const bool shared = way == 1 || way == 2 || (way == 0 && on_devices());
+        what.buffers = shared ? BufferKind::shared : BufferKind::heap;
         const Path path = exercise(communicator, what);
-        expect(way != 0 || path == Path::eager, "a small call is eager");
-        expect(what.buffers == BufferKind::heap || path == Path::direct,
+        expect(way != 0 || shared || path == Path::eager, "a small call is eager");
+        expect(!shared || what.collective.kind == barrier || path == shared_path(),
                "shared buffers are used where they lie");
       });
     };
-    CHECK(failures_on_processes(ranks, body, small_limits()) == "");
+    CHECK(failures_on_ranks(ranks, body, small_limits()) == "");
   }
 }
 
@@ -66,22 +69,22 @@ TEST_CASE("every dtype and op gives the serial result") {
                                     .calls = 1});
           }
   };
-  CHECK(failures_on_processes(3, body, small_limits()) == "");
+  CHECK(failures_on_ranks(3, body, small_limits()) == "");
 }
 
 TEST_CASE("an in-place allreduce of fewer elements than ranks is right with every algorithm and protocol") {
   for (const std::int64_t eager_up_to : {0, 4096}) {
     const auto body = [](Communicator& communicator) {
-      const Memory memory = communicator.allocate(Bytes{12});
-      auto* data = memory.data<std::int32_t>();
+      Values<std::int32_t> values(communicator, {0, 0, 0});
+      std::int32_t* data = values.data();
       for (const AlgorithmChoice& choice : every_choice(allreduce)) {
-        data[0] = communicator.rank() + 1, data[1] = 10 * data[0], data[2] = -1;
+        values.write({communicator.rank() + 1, 10 * (communicator.rank() + 1), -1});
         communicator.run(Call::allreduce(data, data, {Elements{2}, DataType::int32}).by(Method(choice)));
-        expect(data[0] == 10 && data[1] == 100 && data[2] == -1, to_string(choice) + " sums two elements");
+        expect(values.read() == std::vector{10, 100, -1}, to_string(choice) + " sums two elements");
       }
       communicator.allreduce(nullptr, nullptr, {});
     };
-    CHECK(failures_on_processes(4, body, {.protocols = {.eager_up_to = Bytes{eager_up_to}}}) == "");
+    CHECK(failures_on_ranks(4, body, {.protocols = {.eager_up_to = Bytes{eager_up_to}}}) == "");
   }
 }
 
@@ -89,16 +92,24 @@ TEST_CASE("data much larger than the staging buffers is right in every call, wit
   const auto body = [](Communicator& communicator) {
     const Method method(AlgorithmChoice{"hierarchical", {}, {{"ring", {{"ranks", 2}}}, {"ring"}}});
     std::vector<std::int32_t> data(24'000);
+    Values<std::int32_t> on_device(communicator, data);
+    std::int32_t* buffer = on_devices() ? on_device.data() : data.data();
     for (int call = 0; call < 100; ++call) {
       for (int i = 0; i < 24'000; ++i) data[i] = (communicator.rank() + 1) * (i + 1);
       if (communicator.rank() == 2) std::this_thread::sleep_for(std::chrono::microseconds(200));
-      communicator.run(
-          Call::allreduce(data.data(), data.data(), {Elements{24'000}, DataType::int32}).by(method));
+      if (on_devices()) on_device.write(data);
+      communicator.run(Call::allreduce(buffer, buffer, {Elements{24'000}, DataType::int32}).by(method));
+      if (on_devices()) data = on_device.read();
       for (int i = 0; i < 24'000; ++i) expect(data[i] == 10 * (i + 1), "every element is summed");
     }
-    expect(communicator.last_route().path == Path::staged, "the call was staged");
+    const Path of_host_memory = on_threads() ? Path::direct : Path::staged;
+    expect(communicator.last_route().path == (on_devices() ? Path::device_staged : of_host_memory),
+           "the call was staged");
   };
-  CHECK(failures_on_processes(4, body, small_limits()) == "");
+  Options options = small_limits();
+  options.transport = Transport::staged;
+  if (on_devices()) options.staging = Bytes{16 << 10};  // Each slice costs a device two copies.
+  CHECK(failures_on_ranks(4, body, options) == "");
 }
 
 TEST_CASE("buffers larger than the caches are right") {
@@ -107,7 +118,7 @@ TEST_CASE("buffers larger than the caches are right") {
       exercise(communicator,
                {.collective = {kind, 2}, .payload = {Elements{20'000'003}, DataType::int16}, .calls = 1});
   };
-  CHECK(failures_on_processes(2, body) == "");
+  CHECK(failures_on_ranks(2, body) == "");
 }
 
 TEST_CASE("10,000 calls back to back are right, whichever ranks are late and whatever their buffers") {
@@ -127,12 +138,14 @@ TEST_CASE("10,000 calls back to back are right, whichever ranks are late and wha
       if (own() % 16 == 0) std::this_thread::sleep_for(std::chrono::microseconds(own() % 300));
       communicator.run(calls[which]);
       const std::string fault = workloads[which].find_fault();
-      expect(fault.empty(), fault);
+      if (!fault.empty())
+        throw std::logic_error(fmt::format("{} of {} by {}, {}: {}", traits_of(calls[which].kind).name, calls[which].payload.count.value, to_string(communicator.last_route().algorithm),
+                                           name_of(communicator.last_route().path), fault));
     }
   };
   Options options = small_limits();
   options.plans = 120;  // Fewer than there are calls.
-  CHECK(failures_on_processes(4, body, options) == "");
+  CHECK(failures_on_ranks(4, body, options) == "");
 }
 
 TEST_CASE("no rank leaves a barrier before the last has entered") {
@@ -153,29 +166,31 @@ TEST_CASE("an allreduce leaves the same bits on every rank, whatever its buffers
   const auto body = [](Communicator& communicator) {
     constexpr float values[] = {1e8F, 1, -1e8F, 1};
     for (const std::int64_t count : {1, 1000}) {
-      const Memory shared = communicator.allocate(Bytes{4 * count});
-      std::vector<float> heap(count, values[communicator.rank()]), all(4 * count);
-      std::ranges::copy(heap, shared.data<float>());
+      const Values shared(communicator, std::vector(count, values[communicator.rank()]));
+      std::vector<float> all(4 * count);
       communicator.allreduce(shared.data(), shared.data(), {Elements{count}});
       communicator.allgather(shared.data(), all.data(), {Elements{count}});
       for (int i = 0; i < 4 * count; ++i) expect(all[i] == all[i % count], "the ranks agree");
     }
   };
-  CHECK(failures_on_processes(4, body) == "");
+  CHECK(failures_on_ranks(4, body) == "");
 }
 
 TEST_CASE("a root may pass one buffer where the others cannot know") {
   const auto body = [](Communicator& communicator) {
     const Rank rank = communicator.rank();
     for (const AlgorithmChoice& choice : every_choice(reduce)) {
-      std::vector<std::int32_t> data(3000, rank + 1);
-      communicator.run(Call::reduce(data.data(), rank == 1 ? data.data() : nullptr,
-                                    {Elements{3000}, DataType::int32}, ReduceOp::sum, 1)
-                           .by(Method(choice)));
-      expect(std::ranges::count(data, rank == 1 ? 6 : rank + 1) == 3000, "only the root's buffer changes");
+      const Values data(communicator, std::vector(3000, rank + 1));
+      std::vector<std::int32_t> heap = data.read();
+      for (std::int32_t* buffer : {data.data(), heap.data()})
+        communicator.run(Call::reduce(buffer, rank == 1 ? buffer : nullptr, {Elements{3000}, DataType::int32},
+                                      ReduceOp::sum, 1)
+                             .by(Method(choice)));
+      expect(heap == std::vector(3000, rank == 1 ? 6 : rank + 1) && data.read() == heap,
+             "only the root's buffer changes");
     }
   };
-  CHECK(failures_on_processes(3, body, small_limits()) == "");
+  CHECK(failures_on_ranks(3, body, small_limits()) == "");
 }
 
 TEST_CASE("a user's schedule runs in place of a built-in one, and a wrong one is refused") {
@@ -199,12 +214,13 @@ TEST_CASE("a user's schedule runs in place of a built-in one, and a wrong one is
     workload.write_input(0);
     communicator.run(workload.call().by(method));
     expect(workload.find_fault().empty(), "the result is right");
-    const Target target = HostProtocols().target_for({allreduce, 3}, Bytes{20'000}, 3);
+    const Target target = on_devices() ? DeviceProtocols().ipc({3, std::vector<std::string>(9)})
+                                       : HostProtocols().target_for({allreduce, 3}, Bytes{20'000}, 3);
     expect(communicator.last_route().program == digest(lower(gather_and_spread(3), target).hash()),
            "the user's program ran");
     communicator.run(Call::barrier().by(method));
   };
-  CHECK(failures_on_processes(3, body) ==
+  CHECK(failures_on_ranks(3, body, {.transport = Transport::ipc}) ==
         "the schedule is for allreduce on 3 ranks, but the call is barrier on 3 ranks\n");
 }
 
@@ -213,20 +229,19 @@ TEST_CASE("split communicators work beside their parent, on the parent's shared 
     const Rank rank = world.rank();
     std::optional<Communicator> part = world.split(rank == 6 ? -1 : rank % 2, -rank);
     expect(part.has_value() == (rank != 6), "a negative colour joins nothing");
-    const Memory memory = world.allocate(Bytes{4 * 50'000});
-    auto* data = memory.data<std::int32_t>();
-    std::fill_n(data, 50'000, rank);
+    const Values values(world, std::vector(50'000, rank));
+    std::int32_t* data = values.data();
     if (part) {
       expect(part->ranks() == 3 && part->rank() == 2 - rank / 2, "keys order the ranks");
       part->allreduce(data, data, {Elements{50'000}, DataType::int32});
-      expect(part->last_route().path == Path::direct, "the buffer is shared with the part");
-      expect(data[49'999] == (rank % 2 ? 9 : 6), "the part sums its own ranks");
+      expect(part->last_route().path == shared_path(), "the buffer is shared with the part");
+      expect(values.read().back() == (rank % 2 ? 9 : 6), "the part sums its own ranks");
       expect(part->split(0)->ranks() == 3, "a part splits again");
     }
     world.allreduce(data, data, {Elements{50'000}, DataType::int32});
-    expect(data[0] == 3 * 9 + 3 * 6 + 6, "the parent still works");
+    expect(values.read()[0] == 3 * 9 + 3 * 6 + 6, "the parent still works");
   };
-  CHECK(failures_on_processes(7, body) == "");
+  CHECK(failures_on_ranks(7, body) == "");
 }
 
 TEST_CASE("after its first call a collective allocates nothing") {
@@ -236,17 +251,20 @@ TEST_CASE("after its first call a collective allocates nothing") {
       for (const BufferKind kind : {BufferKind::shared, BufferKind::heap})
         workloads.emplace_back(communicator, Collective{allreduce, 2}, Payload{Elements{count}},
                                ReduceOp::sum, kind);
-    Plan persistent = communicator.plan(workloads[2].call());
+    Plan persistent = communicator.plan(workloads[2].call()), meeting = communicator.plan(Call::barrier());
     std::int64_t before = 0;
     for (int round = 0; round < 20; ++round) {
+      meeting.run();  // Threads share the count.
       if (round == 1) before = allocations;
       for (const Workload& workload : workloads) communicator.run(workload.call());
       communicator.start(workloads[0].call()).wait();
       persistent.start().wait();
     }
-    expect(before > 0 && allocations == before, "only the first round allocates");
+    const std::int64_t after = allocations;
+    meeting.run();
+    expect(before > 0 && after == before, "only the first round allocates");
   };
-  CHECK(failures_on_processes(2, body) == "");
+  CHECK(failures_on_ranks(2, body) == "");
 }
 
 TEST_CASE("the harness notices wrong data, a changed input and a write past the end") {

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "tutti/backends/runtime/system.hpp"
-#include "tutti/tests/backends/ranks.hpp"
+#include "tutti/tests/backends/under_test.hpp"
 
 using namespace tutti;
 using namespace tutti::testing;
@@ -17,7 +17,7 @@ namespace {
 // The ranks call a ring allreduce until one of them fails. Most do not wait for that one directly.
 std::vector<std::string> outcomes_when(Rank victim, const std::function<void()>& fail, Seconds timeout) {
   return outcomes_of_processes(4, [&](const Membership& membership) {
-    Communicator communicator(membership, {.timeout = timeout});
+    Communicator communicator = join_under_test(membership, {.timeout = timeout});
     Workload workload(communicator, {allreduce, 4}, {Elements{100'000}}, ReduceOp::sum, BufferKind::shared);
     const Call call = workload.call().by(Method(AlgorithmChoice{"ring"}));
     communicator.run(call);
@@ -64,8 +64,8 @@ TEST_CASE("a rank that hangs in a call is named by all others at the deadline") 
 }
 
 TEST_CASE("a rank that closes its communicator early is named, and the failure lasts") {
-  const auto outcomes = outcomes_of_processes(3, [](const Membership& membership) {
-    Communicator communicator(membership);
+  const auto outcomes = outcomes_of_ranks(3, [](const Membership& membership) {
+    Communicator communicator = join_under_test(membership);
     if (membership.rank == 1) return;
     try {
       communicator.start(Call::barrier()).wait();
@@ -82,6 +82,7 @@ TEST_CASE("a thread that throws fails the others, and its own error is the one r
     communicator.barrier();
   };
   CHECK_THROWS_AS(run_on_threads(3, body), std::range_error);
+  CHECK(outcome_in_child([&] { run_on_threads(3, body, with_device({})); }) == "mine");
 }
 
 TEST_CASE("ranks that disagree all get an error from that call, saying how") {
@@ -106,8 +107,9 @@ TEST_CASE("ranks that disagree all get an error from that call, saying how") {
   };
   for (const auto& row : cases)
     for (const bool shared : {false, true}) {
-      const auto outcomes = outcomes_of_processes(3, [&](const Membership& membership) {
-        Communicator communicator(membership);
+      if (on_devices() && !shared) continue;  // Host memory is the host backend's.
+      const auto outcomes = outcomes_of_ranks(3, [&](const Membership& membership) {
+        Communicator communicator = join_under_test(membership);
         const Memory memory = communicator.allocate(Bytes{2'400'000});
         Call call = membership.rank == 2 ? row.odd : row.usual;
         if (shared && call.input) {
@@ -137,7 +139,7 @@ TEST_CASE("a call that no rank can do is bad input, and the communicator goes on
     expect(refused == 4, "each is refused");
     exercise(communicator, {{allreduce, 2}, {Elements{4}}});
   };
-  CHECK(failures_on_processes(2, body) == "");
+  CHECK(failures_on_ranks(2, body) == "");
 }
 
 TEST_CASE("joining fails on every rank if one is missing, doubled or set up differently") {
@@ -179,6 +181,14 @@ TEST_CASE("a communicator leaves no descriptor or mapping behind, and freed memo
 }
 
 TEST_CASE("a buffer that does not fit in memory is refused") {
-  Communicator alone({Membership::new_job()});
-  CHECK_THROWS_WITH_AS(alone.allocate(physical_memory()), Contains("out of memory"), NotApplicable);
+  const auto body = [](Communicator& alone) {
+    try {
+      alone.allocate(alone.device() ? alone.device()->memory_size() * 2 : physical_memory());
+    } catch (const NotApplicable& error) {
+      throw std::runtime_error(fmt::format("refused: {}", error.what()));
+    }
+  };
+  const std::string outcome = failures_on_ranks(1, body);
+  CHECK(outcome.starts_with("refused: "));
+  CHECK(outcome.c_str() == Contains("out of memory"));
 }

@@ -4,7 +4,7 @@
 #include <random>
 #include <thread>
 
-#include "tutti/tests/backends/ranks.hpp"
+#include "tutti/tests/backends/under_test.hpp"
 
 using namespace tutti;
 using namespace tutti::testing;
@@ -21,7 +21,7 @@ const Options options{.timeout = Seconds{120},
 TEST_CASE("threads run every algorithm, eagerly and on each other's ordinary memory") {
   const auto body = [](Communicator& communicator) {
     for_each_algorithm(3, [&](Exercise what) {
-      what.buffers = BufferKind::heap;
+      what.buffers = on_devices() ? BufferKind::shared : BufferKind::heap;
       for (const std::int64_t count : {3, 200, 4200}) {
         what.payload = {Elements{count}};
         what.calls = count == 3 ? 3 : 1;
@@ -29,7 +29,7 @@ TEST_CASE("threads run every algorithm, eagerly and on each other's ordinary mem
       }
     });
   };
-  CHECK_NOTHROW(run_on_threads(3, body, options));
+  CHECK_NOTHROW(run_on_threads(3, body, with_device(options)));
 }
 
 TEST_CASE("started calls finish in order, whether they are waited for, polled or dropped") {
@@ -56,7 +56,7 @@ TEST_CASE("started calls finish in order, whether they are waited for, polled or
       }
     }
   };
-  CHECK_NOTHROW(run_on_threads(3, body, options));
+  CHECK_NOTHROW(run_on_threads(3, body, with_device(options)));
 }
 
 TEST_CASE("a started call progresses while its caller does something else") {
@@ -71,20 +71,20 @@ TEST_CASE("a started call progresses while its caller does something else") {
     peer_finished.notify_all();
     expect(workload.find_fault().empty(), "the result is right");
   };
-  CHECK_NOTHROW(run_on_threads(2, body, options));
+  CHECK_NOTHROW(run_on_threads(2, body, with_device(options)));
 }
 
 TEST_CASE("calls on two communicators may be started in either order") {
   const auto body = [](Communicator& first) {
     std::optional<Communicator> second = first.split(0);
-    int a = 1, b = 10;
+    const Values<int> a(first, {1}), b(first, {10});
     const Payload one{Elements{1}, DataType::int32};
     Request on_first;
-    if (first.rank() == 0) on_first = first.start(Call::allreduce(&a, &a, one));
-    second.value().allreduce(&b, &b, one);
-    if (first.rank() == 1) on_first = first.start(Call::allreduce(&a, &a, one));
+    if (first.rank() == 0) on_first = first.start(Call::allreduce(a.data(), a.data(), one));
+    second.value().allreduce(b.data(), b.data(), one);
+    if (first.rank() == 1) on_first = first.start(Call::allreduce(a.data(), a.data(), one));
     on_first.wait();
-    expect(a == 2 && b == 20, "both are summed");
+    expect(a.read()[0] == 2 && b.read()[0] == 20, "both are summed");
   };
-  CHECK_NOTHROW(run_on_threads(2, body, options));
+  CHECK_NOTHROW(run_on_threads(2, body, with_device(options)));
 }

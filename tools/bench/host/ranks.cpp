@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "tutti/backends/kernels/stream.hpp"
+#include "tutti/tools/bench/mpi_calls.hpp"
 #include "tutti/tools/rank/measure.hpp"
 
 namespace tutti {
@@ -16,20 +17,6 @@ namespace {
 using enum CollectiveKind;
 
 constexpr Bytes smallest{8}, largest{64 << 20}, floor_from{2 << 20};
-
-void run_with_mpi(const Call& call) {
-  const int count = static_cast<int>(call.payload.count.value);
-  if (call.kind == allreduce)
-    MPI_Allreduce(call.input, call.output, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
-  else if (call.kind == reduce_scatter)
-    MPI_Reduce_scatter_block(call.input, call.output, count, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
-  else if (call.kind == allgather)
-    MPI_Allgather(call.input, count, MPI_FLOAT, call.output, count, MPI_FLOAT, MPI_COMM_WORLD);
-  else if (call.kind == alltoall)
-    MPI_Alltoall(call.input, count, MPI_FLOAT, call.output, count, MPI_FLOAT, MPI_COMM_WORLD);
-  else
-    MPI_Bcast(call.output, count, MPI_FLOAT, call.root, MPI_COMM_WORLD);
-}
 
 // Any algorithm reads every input and writes every output. The floor is all ranks copying, each within its
 // own memory and at the same time, so as to read and write that many bytes in all.
@@ -52,9 +39,9 @@ void compare(Communicator& communicator, CollectiveKind kind, Bytes size, Effort
   Workload shared(communicator, collective, payload, ReduceOp::sum, BufferKind::shared),
       heap(communicator, collective, payload, ReduceOp::sum, BufferKind::heap);
   // Shared buffers lie on huge pages, so MPI gets to try them too.
-  const Contender contenders[] = {{&heap, [&] { run_with_mpi(heap.call()); }},
+  const Contender contenders[] = {{&heap, [&] { bench::run_with_mpi(heap.call()); }},
                                   {&heap, [&] { communicator.run(heap.call()); }},
-                                  {&shared, [&] { run_with_mpi(shared.call()); }},
+                                  {&shared, [&] { bench::run_with_mpi(shared.call()); }},
                                   {&shared, [&] { communicator.run(shared.call()); }}};
   const std::vector<Timing> times = measure(communicator, contenders, effort);
   const Seconds floor =
@@ -67,11 +54,7 @@ void compare(Communicator& communicator, CollectiveKind kind, Bytes size, Effort
 }
 
 void compare_all(Effort effort) {
-  Membership membership{Membership::new_job()};
-  MPI_Comm_rank(MPI_COMM_WORLD, &membership.rank);
-  MPI_Comm_size(MPI_COMM_WORLD, &membership.ranks);
-  MPI_Bcast(membership.job.data(), static_cast<int>(membership.job.size()), MPI_CHAR, 0, MPI_COMM_WORLD);
-  Communicator communicator(membership, {.timeout = Seconds{120}, .pin = true});
+  Communicator communicator(bench::mpi_membership(), {.timeout = Seconds{120}, .pin = true});
   for (const CollectiveKind kind : {allreduce, reduce_scatter, allgather, alltoall, broadcast}) {
     for (Bytes size = smallest; size < largest; size = size * 4) compare(communicator, kind, size, effort);
     compare(communicator, kind, largest, effort);

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "tutti/backends/device/bound_program.hpp"
+#include "tutti/core/program/bound_program.hpp"
 #include "tutti/core/program/wiring.hpp"
 
 namespace tutti {

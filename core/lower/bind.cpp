@@ -1,11 +1,10 @@
-#include "tutti/backends/runtime/bind.hpp"
+#include "tutti/core/lower/bind.hpp"
 
 #include <algorithm>
 #include <numeric>
 #include <optional>
 
-#include "tutti/backends/runtime/crossings.hpp"
-#include "tutti/backends/runtime/system.hpp"
+#include "tutti/core/lower/crossings.hpp"
 #include "tutti/core/lower/headers.hpp"
 #include "tutti/core/program/wiring.hpp"
 
@@ -35,7 +34,7 @@ class Landings {
       Bytes end = program.outboxes ? Bytes{0} : scratch_.back();
       for (const Elements length : lengths[index]) {
         const Bytes size = size_of(length, payload.type);
-        if (size.value >= 64) end.value = round_up(end.value + skew, 64) - skew;
+        if (size.value >= 64) end.value = (end.value + skew + 63) / 64 * 64 - skew;
         offsets_[index].push_back(end);
         end += size;
       }

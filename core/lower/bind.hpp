@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tutti/backends/device/bound_program.hpp"
+#include "tutti/core/program/bound_program.hpp"
 #include "tutti/core/program/program.hpp"
 
 namespace tutti {

@@ -1,4 +1,4 @@
-#include "tutti/backends/runtime/crossings.hpp"
+#include "tutti/core/lower/crossings.hpp"
 
 #include <algorithm>
 #include <set>

@@ -1,0 +1,13 @@
+file(GLOB sections CONFIGURE_DEPENDS *.cpp)
+list(FILTER sections EXCLUDE REGEX "/ranks\\.cpp$")
+add_executable(bench_gpu ${sections})
+tutti_warnings(bench_gpu)
+target_link_libraries(bench_gpu PRIVATE Tutti::bench Tutti::harness Tutti::drivers)
+configure_file(gloo.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/bench_gpu_gloo.py COPYONLY)
+
+if(TARGET MPI::openmpi)
+  add_executable(bench_gpu_openmpi ranks.cpp)
+  tutti_warnings(bench_gpu_openmpi)
+  target_link_libraries(bench_gpu_openmpi PRIVATE Tutti::harness Tutti::drivers MPI::openmpi)
+  add_dependencies(bench_gpu bench_gpu_openmpi)
+endif()
