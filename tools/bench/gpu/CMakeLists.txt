@@ -2,7 +2,7 @@ file(GLOB sections CONFIGURE_DEPENDS *.cpp)
 list(FILTER sections EXCLUDE REGEX "/ranks\\.cpp$")
 add_executable(bench_gpu ${sections})
 tutti_warnings(bench_gpu)
-target_link_libraries(bench_gpu PRIVATE Tutti::bench Tutti::harness Tutti::drivers)
+target_link_libraries(bench_gpu PRIVATE Tutti::bench Tutti::compute Tutti::harness Tutti::drivers)
 configure_file(gloo.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/bench_gpu_gloo.py COPYONLY)
 
 if(TARGET MPI::openmpi)

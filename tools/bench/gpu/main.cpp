@@ -15,6 +15,7 @@ struct Section {
 
 constexpr Section sections[] = {
     {"threads", compare_with_copies},
+    {"host_api", compare_host_api},
     {"two_processes", [] { compare_with_libraries(2); }},
     {"eight_processes", [] { compare_with_libraries(8); }},
 };
@@ -26,7 +27,8 @@ int main(int argc, char** argv) {
   using namespace tutti;
   try {
     std::vector<bench::Section> chosen;
-    for (int index = 1; index < argc; ++index) chosen.push_back(choose_row("section", argv[index], bench::sections));
+    for (int index = 1; index < argc; ++index)
+      chosen.push_back(choose_row("section", argv[index], bench::sections));
     if (chosen.empty()) chosen.assign(std::begin(bench::sections), std::end(bench::sections));
     for (const bench::Section& section : chosen) {
       try {

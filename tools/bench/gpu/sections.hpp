@@ -14,5 +14,7 @@ inline constexpr CollectiveKind gpu_collectives[] = {CollectiveKind::allreduce, 
 void compare_with_copies();
 // Processes, beside Open MPI and Gloo.
 void compare_with_libraries(int ranks);
+// The host API, beside hand-written host code on the first CUDA and the first OpenCL device.
+void compare_host_api();
 
 }  // namespace tutti::bench

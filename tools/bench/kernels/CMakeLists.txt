@@ -6,6 +6,6 @@ target_link_libraries(tutti_demonstrations PUBLIC Tutti::compute)
 # The serial loops are the baseline, so they are vectorised too.
 target_compile_options(tutti_demonstrations PRIVATE -O3)
 
-add_executable(bench_kernels main.cpp host_api.cpp)
+add_executable(bench_kernels main.cpp)
 tutti_warnings(bench_kernels)
 target_link_libraries(bench_kernels PRIVATE tutti_demonstrations Tutti::bench)

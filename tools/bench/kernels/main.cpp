@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "tutti/tools/bench/kernels/demonstrations.hpp"
-#include "tutti/tools/bench/kernels/host_api.hpp"
 #include "tutti/tools/bench/process.hpp"
 
 namespace {
@@ -75,8 +74,6 @@ int main(int count, char** arguments) try {
   const std::string_view mode = count > 1 ? arguments[1] : "";
   if (mode == "--with-serial" || mode == "--alone")
     measure_here(mode == "--with-serial");
-  else if (mode == "--host-api")
-    bench::print_host_api_cost();
   else
     report();
 } catch (const Error& error) {

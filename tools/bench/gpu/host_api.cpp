@@ -1,7 +1,5 @@
 // Both sides run the same kernel, made to last 100 us, from the same source. The hand-written side calls the
 // driver on one stream or queue, sets its arguments once, and records no event.
-#include "tutti/tools/bench/kernels/host_api.hpp"
-
 #include <fmt/core.h>
 
 #include <chrono>
@@ -10,6 +8,7 @@
 #include "tutti/backends/device/compute/compute.hpp"
 #include "tutti/backends/device/cuda/api.hpp"
 #include "tutti/backends/device/cuda/compile.hpp"
+#include "tutti/tools/bench/gpu/sections.hpp"
 #ifdef TUTTI_OPENCL
 #include "tutti/backends/device/opencl/api.hpp"
 #endif
@@ -165,7 +164,7 @@ void on_opencl() {
 
 }  // namespace
 
-void print_host_api_cost() {
+void compare_host_api() {
   fmt::print("{:<44}{:>10}{:>10}{:>10}\n", "Host API, us for each 100 us kernel", "by hand", "Tutti", "cost");
   for (const auto measure : {on_cuda, on_opencl}) {
     try {
