@@ -22,3 +22,8 @@ find_path(CLP_INCLUDE coin/Clp_C_Interface.h REQUIRED)
 tutti_library(synthesis core synthesis/*.cpp)
 target_include_directories(tutti_synthesis SYSTEM PRIVATE ${CLP_INCLUDE})
 target_link_libraries(tutti_synthesis PUBLIC Tutti::core PRIVATE ${CADICAL_LIBRARY} ${CMAKE_DL_LIBS})
+
+if(TUTTI_SANITIZE)  # RapidJSON adds to a null pointer before its stack first grows.
+  set_source_files_properties(formats/schedules/schedule_json_reader.cpp formats/tuning/tuning_file.cpp
+                              PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
+endif()
