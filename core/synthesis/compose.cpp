@@ -28,7 +28,8 @@ Network between_nodes(const Wires& wires, int per_node) {
   return network;
 }
 
-Draft compose(const Draft& between, std::span<const Draft* const> within, int waves, Rank root) {
+std::optional<Draft> compose(const Draft& between, std::span<const Draft* const> within, int waves,
+                             Rank root) {
   const int nodes = static_cast<int>(within.size()), rails = within.front()->grid.ranks(),
             rounds = between.steps();
   const bool rooted = root != no_rank;
@@ -37,7 +38,6 @@ Draft compose(const Draft& between, std::span<const Draft* const> within, int wa
   Draft draft{.chunks = between.chunks * fine * (rooted ? rails : 1),
               .grid = rooted ? flat_grid(rails * nodes) : Grid({{rails, false}, {nodes, false}})};
   const auto add = [&](const Transfer& transfer) {
-    check_stored_steps(2 * std::ssize(draft.transfers));
     if (transfer.to != root) draft.transfers.push_back(transfer);
   };
   // Round 0 is for a root to deal its data out to the rails. A whole allgather fits between two later ones.
@@ -61,6 +61,7 @@ Draft compose(const Draft& between, std::span<const Draft* const> within, int wa
   };
   for (int node = 0; node < nodes; ++node)
     for (Chunk first = 0, end = 0; first < carried; first = end) {
+      if (2 * std::ssize(draft.transfers) > max_stored_steps) return std::nullopt;
       const int start = start_of(arrivals[node][first]);
       while (end < carried && start_of(arrivals[node][end]) == start) ++end;
       for (const Transfer& transfer : within[node]->transfers)

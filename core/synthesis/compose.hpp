@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "tutti/core/synthesis/draft.hpp"
 #include "tutti/core/synthesis/network.hpp"
 
@@ -14,7 +16,9 @@ int ranks_in_each_node(const Topology& topology);
 Network between_nodes(const Wires& wires, int per_node);
 
 // `within` has each node's allgather, all with the same chunks. Nodes run it in `waves` parts, beside the
-// transfers between them. With a `root`, `between` is a broadcast from its node.
-Draft compose(const Draft& between, std::span<const Draft* const> within, int waves, Rank root = no_rank);
+// transfers between them. With a `root`, `between` is a broadcast from its node. Returns nothing past the
+// limit on steps.
+std::optional<Draft> compose(const Draft& between, std::span<const Draft* const> within, int waves,
+                             Rank root = no_rank);
 
 }  // namespace tutti::synthesis

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 namespace tutti::synthesis {
 namespace {
 
-constexpr double usual_transfers = 1'000'000, small_draft = 10'000;
+constexpr double usual_transfers = 1'500'000, small_draft = 10'000, most_refined = 80'000;
 // A rival must be this much faster to be worth its intricacy, and within that much to be worth refining.
 constexpr double worthwhile = 0.001, promising = 1.3, for_each_doubling = 0.003;
 
@@ -32,7 +34,9 @@ Seconds Contest::round_overhead(const Network& network) const {
          machine.node.device.launch_overhead * (machine.ranks_per_node() > 1 ? 1 : 0);
 }
 
-bool Contest::is_over() const { return best_ <= bound_ * (1 + worthwhile) || effort_.out_of_time(); }
+bool Contest::is_over() const {
+  return best_ <= bound_ * (1 + 5.0 / static_cast<double>(effort_.times(1000))) || effort_.out_of_time();
+}
 
 bool Contest::admits(Seconds estimate, double transfers) const {
   if (entered_ && transfers > transfers_left_) return false;
@@ -65,30 +69,46 @@ Seconds Contest::enter(Draft draft, const std::string& method) {
   }
 }
 
-void Contest::enter_variants(const Draft& draft, const std::string& method, Seconds time) {
-  const double transfers = static_cast<double>(draft.transfers.size()) * draft.grid.members();
-  const auto worth = [&](int segments) {
-    return segments * transfers <= std::min(transfers_left_, 4 * small_draft) && time < best_ * promising &&
-           (segments == 1 || !problem_.chunks) && !is_over();
-  };
-  if (draft.steps() > 1 && draft.steps() <= 64 && worth(1)) enter(unpaced(draft), method + ", unpaced");
+bool Contest::may_refine(const Entry& entry, int segments) const {
+  return segments * entry.draft.messages() <= std::min(transfers_left_, most_refined) &&
+         entry.time < best_ * promising && !is_over();
+}
 
-  // Flows share a link equally, so messages of equal size give each pair of ranks the share that was planned.
-  for (const Chunk parts : {4, 16}) {
-    if (draft.chunks < parts / 2 || !worth(1)) break;
-    Draft even = draft;
-    even.largest_message = std::max<Chunk>(1, draft.chunks / parts);
-    enter(std::move(even), method + ", even messages");
+Seconds Contest::challenge(Entry& best, Draft draft, std::string method) {
+  const Seconds time = enter(draft, method);
+  if (time < best.time || best.method.empty()) best = {std::move(draft), std::move(method), time};
+  return time;
+}
+
+// Flows share a link equally, so messages of equal size give each pair of ranks the share that was planned.
+void Contest::even_out(Entry entry) {
+  if (entry.draft.transfers.empty()) return;
+  entry.draft.largest_message = std::ranges::max(entry.draft.transfers, {}, &Transfer::size).size;
+  if (entry.draft.largest_message == 1 && entry.draft.messages() > small_draft) return;
+  for (int halvings = 0;
+       halvings < 4 && entry.draft.largest_message > 0 && may_refine(entry, 1 << halvings / 2); ++halvings) {
+    if (const Seconds time = enter(entry.draft, entry.method + ", even messages");
+        halvings > 0 && time > entry.time * 1.02)
+      break;
+    entry.draft.largest_message /= 2;
   }
+}
+
+void Contest::refine(const Entry& plain) {
+  Entry best = plain;
+  if (const int steps = plain.draft.steps(); steps > 1 && steps <= 64 && may_refine(plain, 1))
+    challenge(best, unpaced(plain.draft), plain.method + ", unpaced");
   for (const auto& [overlap, name] :
        {std::pair(Overlap::in_turn, "segments"), {Overlap::channels, "channels"}}) {
-    Seconds last = time;
-    for (int segments = 2; segments <= 8 && worth(segments); segments *= 2) {
-      const Seconds next =
-          enter(in_segments(draft, segments, overlap), fmt::format("{}, {} {}", method, segments, name));
-      if (!(next < std::exchange(last, next))) break;
+    Seconds last = plain.time;
+    for (int segments = 2; segments <= 8 && !problem_.chunks && may_refine(plain, segments); segments *= 2) {
+      const Seconds time = challenge(best, in_segments(plain.draft, segments, overlap),
+                                     fmt::format("{}, {} {}", plain.method, segments, name));
+      if (!(time < std::exchange(last, time))) break;
     }
   }
+  even_out(plain);
+  if (best.time < plain.time) even_out(std::move(best));
 }
 
 }  // namespace tutti::synthesis

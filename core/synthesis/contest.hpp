@@ -25,6 +25,12 @@ struct Problem {
   double block_bytes() const { return static_cast<double>(payload.block_size().value); }
 };
 
+struct Entry {
+  Draft draft;
+  std::string method;
+  Seconds time = forever;
+};
+
 // Takes the drafts that the searches offer to the judge, while the effort lasts.
 class Contest {
  public:
@@ -39,19 +45,26 @@ class Contest {
   // Whether a draft of so many transfers that may take that long is worth making and judging. A small one
   // gets the benefit of the doubt, and a large one has to promise a gain.
   bool admits(Seconds estimate, double transfers) const;
+  // Time is up, or at the usual effort the best is within 0.5% of the bound.
   bool is_over() const;
 
   // Returns its time, or `forever` if that is far from the best or the draft cannot serve.
   Seconds enter(Draft draft, const std::string& method);
-  // Also enters it in segments and unpaced. No transfer may span blocks.
-  void enter_variants(const Draft& draft, const std::string& method, Seconds time);
+  // The same, and makes it `best` if it is the first or faster.
+  Seconds challenge(Entry& best, Draft draft, std::string method);
+  // Enters it with its longest messages cut up.
+  void even_out(Entry entry);
+  // That, and in segments, and unpaced. No transfer may span blocks.
+  void refine(const Entry& plain);
 
  private:
+  bool may_refine(const Entry& entry, int segments) const;
+
   const Problem& problem_;
   const Effort& effort_;
   const Judge& judge_;
   Seconds rival_, best_, bound_;
-double transfers_left_, leader_transfers_ = 0;
+  double transfers_left_, leader_transfers_ = 0;
   bool entered_ = false;
 };
 

@@ -55,7 +55,6 @@ Draft followed_by(Draft first, const Draft& second) {
 }
 
 Draft in_segments(const Draft& draft, int segments, Overlap overlap) {
-  check_stored_steps(std::ssize(draft.transfers) * segments);
   Draft result = draft;
   result.chunks *= segments;
   result.transfers.clear();

@@ -50,6 +50,8 @@ struct Draft {
   Chunk largest_message = max_chunks;
 
   int steps() const;
+  // Before neighbouring chunks are joined.
+  double messages() const { return static_cast<double>(transfers.size()) * grid.members(); }
 };
 
 // The reduction that takes a spread's paths backwards.

@@ -63,7 +63,9 @@ class Spreader {
         held_(network.ranks, words_),
         coming_(islands_.size(), Holdings(network.ranks, words_)),
         lacking_(network.ranks, std::ssize(copies_)),
-        tiers_(islands_.size()) {
+        tiers_(islands_.size()),
+        first_connection_(network.connections.data()),
+        last_sent_(network.connections.size(), {-1, 0}) {
     for (const double capacity : network.capacities) room_each_round_.push_back(capacity / unit + rounding);
     for (const Connection& connection : network.connections) {
       if (network.rate(connection) < unit * (1 - rounding)) continue;
@@ -118,12 +120,15 @@ class Spreader {
     return std::ranges::all_of(connection.uses, [&](const Use& use) { return room_[use.link] >= use.share; });
   }
 
-  // Takes the rarest of a few of the chunks that would be new there.
+  // Takes the chunk after its last one in this round, as they make one message, or else the rarest of a few.
   bool send(const Connection& connection, std::size_t level) {
     const Word *offered = held_.of(connection.from),
                *known = coming_[level].of(islands_[level][connection.to]);
-    std::size_t best = 0;
-    for (int sample = 0; sample < samples; ++sample) {
+    auto& [round, last] = last_sent_[&connection - first_connection_];
+    std::size_t best = last + 1;
+    const bool follows = round == round_ && best < copies_.size() &&
+                         ((offered[best / 64] & ~known[best / 64]) >> best % 64 & 1) != 0;
+    for (int sample = 0; sample < samples && !follows; ++sample) {
       const std::size_t start = random_.below(64 * words_);
       std::size_t word = start / 64;
       for (std::size_t left = words_; (offered[word] & ~known[word]) == 0;
@@ -135,6 +140,7 @@ class Spreader {
       if (sample == 0 || copies_[chunk] < copies_[best]) best = chunk;
     }
     for (const auto [link, share] : connection.uses) room_[link] -= share;
+    round = round_, last = best;
     expect(connection.to, best);
     arrivals_.emplace_back(connection.to, best);
     const auto [shipment, chunk] = std::div(static_cast<Chunk>(best), demand_.chunks);
@@ -152,6 +158,8 @@ class Spreader {
   std::vector<Holdings> coming_;  // By level and island, with this round's arrivals.
   std::vector<std::int64_t> lacking_;
   std::vector<std::vector<const Connection*>> tiers_;  // By the highest level whose islands they join.
+  const Connection* first_connection_;
+  std::vector<std::pair<int, std::size_t>> last_sent_;  // By connection: a round and a chunk.
   std::vector<double> room_each_round_, room_;
 
   int round_ = 0;

@@ -82,7 +82,7 @@ class GreedyEntries {
       for (const View& view : views_)
         if (attempts > 0 && contest_.admits(option.estimate, transfers(option.chunks)))
           --attempts, attempt(option, view);
-    if (best_) contest_.enter_variants(*best_, best_method_, best_time_);
+    contest_.refine(best_);
     if (collective_.kind == allreduce) sum_everywhere();
   }
 
@@ -168,8 +168,7 @@ class GreedyEntries {
             transfers(option.chunks)))
       return;
     const std::string method = fmt::format("{}, {} steps", view.method, draft->steps());
-    if (const Seconds time = contest_.enter(*draft, method); time < best_time_ || !best_)
-      best_ = std::move(draft), best_method_ = method, best_time_ = time;
+    contest_.challenge(best_, *std::move(draft), method);
   }
 
   // Half the steps, for far more data.
@@ -196,10 +195,7 @@ class GreedyEntries {
   int depth_, phases_;
   double seconds_per_byte_;  // Of a block, into the rank that is worst off.
   std::vector<View> views_;
-
-  std::optional<Draft> best_;
-  std::string best_method_;
-  Seconds best_time_ = forever;
+  Entry best_;
 };
 
 }  // namespace

@@ -18,7 +18,7 @@ namespace {
 using enum CollectiveKind;
 constexpr Chunk chunk_counts[] = {1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 512};
 constexpr double close_enough = 0.002;
-constexpr int most_extra_steps = 4;
+constexpr int most_extra_depth = 4, most_extra_steps = 12;
 constexpr double most_pipelined_transfers = 64'000, most_rows = 320, most_chunks = 32'768;
 
 struct Packed {
@@ -82,14 +82,12 @@ class Packer {
   int least_steps_ = 1;
 };
 
-double size_of(const Draft& draft) { return static_cast<double>(draft.transfers.size()); }
-
 // The shallowest trees that fill the links, in about the number of segments that balances filling the
 // pipeline against its rounds' overheads.
 void enter_pipelines(Contest& contest, const Packer& packer, Seconds overhead, double floor) {
   std::vector<Packed> packings;
   for (int depth = packer.least_steps();
-       depth <= packer.least_steps() + most_extra_steps && !contest.is_over(); ++depth)
+       depth <= packer.least_steps() + most_extra_depth && !contest.is_over(); ++depth)
     if (packings.empty() || packings.back().seconds_per_byte > floor * 1.01)
       if (std::vector<Packed> deeper = packer.pack(depth, Packing::Timing::pipelined);
           packings.empty() || deeper.back().seconds_per_byte < packings.back().seconds_per_byte * 0.99)
@@ -101,27 +99,30 @@ void enter_pipelines(Contest& contest, const Packer& packer, Seconds overhead, d
   const Seconds data{seconds_per_byte * contest.problem().block_bytes()};
   const double ideal =
       std::sqrt((draft.steps() - 1) * data.value / std::max(overhead.value, 1e-5 * data.value));
+  Entry best;
   // Several channels, or none of the pacing, hide the gaps between rounds. Each way gets fewer segments for
   // as long as that helps.
   for (const auto& [channels, paced] : {std::pair(2, true), {1, false}, {3, true}, {1, true}}) {
     const double most =
-        std::min({ideal, most_pipelined_transfers / size_of(draft) / channels,
+        std::min({ideal, most_pipelined_transfers / draft.messages() / channels,
                   most_chunks / static_cast<double>(draft.chunks * draft.blocks * channels), 256.0});
     Seconds last = forever;
     for (int segments = static_cast<int>(most); segments >= 2; segments = segments * 2 / 3) {
       if (!contest.admits(data + overhead * (draft.steps() + segments / 4.0),
-                          size_of(draft) * segments * channels))
+                          draft.messages() * segments * channels))
         break;
       Draft pipeline =
           in_segments(in_segments(draft, segments, Overlap::pipeline), channels, Overlap::channels);
       const std::string how = !paced         ? ", unpaced"
                               : channels > 1 ? fmt::format(", {} channels", channels)
                                              : "";
-      const Seconds time = contest.enter(paced ? std::move(pipeline) : unpaced(std::move(pipeline)),
-                                         fmt::format("packed, a pipeline of {} segments{}", segments, how));
+      const Seconds time =
+          contest.challenge(best, paced ? std::move(pipeline) : unpaced(std::move(pipeline)),
+                            fmt::format("packed, a pipeline of {} segments{}", segments, how));
       if (time > std::exchange(last, time) * 1.003) break;
     }
   }
+  contest.even_out(std::move(best));
 }
 
 // The allgather that seems best for a node whose blocks have that many bytes.
@@ -138,7 +139,7 @@ std::optional<Draft> node_allgather(const Network& network, double bytes, Second
     for (auto& [draft, seconds_per_byte] : packer.pack(steps, Packing::Timing::in_steps))
       // Every message is repeated in each node and wave, so a larger draft has to gain much.
       if (const double time =
-              (seconds_per_byte * bytes + overhead.value * steps) * std::pow(size_of(draft), 0.12);
+              (seconds_per_byte * bytes + overhead.value * steps) * std::pow(draft.messages(), 0.12);
           time < least)
         least = time, best = std::move(draft);
   return best;
@@ -198,8 +199,7 @@ void enter_packed(Contest& contest, const Wires& wires, const Network& direct) {
     return Seconds{seconds_per_byte * problem.block_bytes()} + overhead * steps;
   };
 
-  const int most_steps =
-      packer.least_steps() + most_extra_steps * (problem.collective.kind == allreduce ? 2 : 1);
+  const int most_steps = packer.least_steps() + most_extra_steps;
 
   if (!problem.chunks && Seconds{floor * problem.block_bytes()} > overhead * 8)
     enter_pipelines(contest, packer, overhead, floor);
@@ -207,24 +207,25 @@ void enter_packed(Contest& contest, const Wires& wires, const Network& direct) {
   for (int steps = packer.least_steps(), idle = 0;
        steps <= most_steps && idle < 2 && reached > floor * (1 + 3 * close_enough); ++steps) {
     if (contest.is_over() || estimate(hoped, steps / 2) > contest.best() ||
-        (reached < forever.value && steps * packer.links() > contest.effort().times(most_rows)))
+        (reached < forever.value &&
+         steps * packer.links() >
+             contest.effort().times(most_rows) * (contest.best() > estimate(floor, 0) * 1.04 ? 3 : 2) / 2))
       break;
     const std::vector<Packed> packings = packer.pack(steps, Packing::Timing::in_steps);
     const std::string method =
         fmt::format("packed {}, {} steps", problem.collective.kind == alltoall ? "paths" : "trees", steps);
-    const Packed* best = nullptr;
-    Seconds least = forever;
+    Entry best;
     // The finest go first, as for large data they rule the others out.
     for (auto packed = packings.rbegin(); packed != packings.rend(); ++packed)
-      if (contest.admits(estimate(packed->seconds_per_byte, steps) * 1.25, size_of(packed->draft)))
-        if (const Seconds time = contest.enter(packed->draft, method); time < least)
-          least = time, best = &*packed;
-    if (best) contest.enter_variants(best->draft, method, least);
+      if (contest.admits(estimate(packed->seconds_per_byte, steps / 2) * (best.method.empty() ? 1 : 1.28),
+                         packed->draft.messages()))
+        contest.challenge(best, packed->draft, method);
+    contest.refine(best);
     if (packings.empty()) continue;
     idle = packings.back().seconds_per_byte < reached * (1 - close_enough) ? 0 : idle + 1;
     // Each further step gains less than the one before.
     const double now = std::min(reached, packings.back().seconds_per_byte);
-    hoped = std::max(floor, now - 2 * (std::exchange(reached, now) - now));
+    hoped = std::max(floor, now - 3 * (std::exchange(reached, now) - now));
   }
 }
 
@@ -245,32 +246,45 @@ void enter_composed(Contest& contest, const Wires& wires) try {
   const Seconds overhead = contest.round_overhead(network);
   const Collective between{rooted ? broadcast : allgather, nodes, collective.root / per_node};
 
-  const auto enter = [&](const Network& links, Chunk chunks, double at_once,
-                         std::initializer_list<int> all_waves) {
-    const std::optional<Draft> draft =
-        spread(links, demand_of(between, chunks), unit / at_once, 0, contest.effort());
-    for (const int waves : all_waves) {
-      if (!draft || waves > draft->steps() + 1 || contest.is_over()) break;
-      Draft whole = compose(*draft, within.by_node, waves, rooted ? collective.root : no_rank);
-      if (!contest.admits(overhead * draft->steps() * phases, size_of(whole) * phases)) break;
-      if (phases == 2) whole.grid = flat_grid(collective.ranks), whole.blocks = collective.ranks;
-      contest.enter(phases == 2           ? followed_by(backwards(whole), whole)
-                    : gathers(collective) ? backwards(std::move(whole))
-                                          : std::move(whole),
-                    fmt::format("{} steps between nodes, and {} within them in {} wave{}", draft->steps(),
-                                within.by_node.front()->steps(), waves, waves == 1 ? "" : "s"));
+  std::vector<Entry> options;  // Between the nodes, with estimates.
+  const double block_time = rail_bytes / between.blocks() / unit;
+  const auto add = [&](const Network& links, Chunk chunks, double at_once) {
+    if (static_cast<double>(chunks) * between.blocks() * collective.ranks * phases > max_stored_steps / 2.0)
+      return;
+    if (std::optional<Draft> draft =
+            spread(links, demand_of(between, chunks), unit / at_once, 0, contest.effort())) {
+      const Seconds estimate =
+          (overhead + Seconds{block_time / static_cast<double>(chunks)}) * draft->steps() * phases;
+      options.push_back({*std::move(draft), "", estimate});
     }
   };
-  // Rings deliver neighbouring blocks one after another, which keeps a wave in one piece.
-  const Network thin = gathers(collective) ? direct.rings().reversed() : direct.rings();
-  const bool large = Seconds{rail_bytes / nodes / unit} > overhead * 2;
-  const bool has_rings = !rooted && thin.is_connected() && wires.topology().fabric()->has_nic_links();
-  if (large && rooted)
-    for (const Chunk chunks : {32, 8}) enter(network, chunks, 1, {8, 4});
-  if (large && has_rings) enter(thin, 1, 1, {4, 8, 2});
-  enter(network, 1, 1, {4, 1});
-  if (large && !rooted && nodes <= 32) enter(network, 4, 1, {8, 4});
-  enter(network, 1, nodes, {1});
+  // A ring delivers neighbouring blocks one after another, which keeps a wave in one piece. So it wins ties.
+  const Network ring = gathers(collective) ? direct.rings().reversed() : direct.rings();
+  const bool large = Seconds{block_time} > overhead * 2;
+  if (!rooted && ring.is_connected()) add(ring, 1, 1);
+  add(network, 1, 1);
+  if (!large) add(network, 1, nodes);
+  for (const Chunk chunks : {2, 8, 32})
+    if (large && (rooted || chunks * nodes <= 32)) add(network, chunks, 1);
+  std::ranges::stable_sort(options, {}, &Entry::time);
+
+  for (const auto& [draft, unused, estimate] : options)
+    for (const int waves : large ? std::vector{4, 8, 1} : std::vector{1}) {
+      if ((waves > 4 && waves > draft.steps()) ||
+          !contest.admits(estimate, draft.messages() * per_node * phases))
+        continue;
+      std::optional<Draft> composed =
+          compose(draft, within.by_node, waves, rooted ? collective.root : no_rank);
+      if (!composed || !contest.admits(estimate, composed->messages() * phases)) continue;
+      Draft& whole = *composed;
+      if (phases == 2) whole.grid = flat_grid(collective.ranks), whole.blocks = collective.ranks;
+      contest.enter(
+          phases == 2           ? followed_by(backwards(whole), whole)
+          : gathers(collective) ? backwards(std::move(whole))
+                                : std::move(whole),
+          fmt::format("composed, {} steps between nodes and {} within them, in {} wave{}", draft.steps(),
+                      within.by_node.front()->steps(), waves, waves == 1 ? "" : "s"));
+    }
 } catch (const NotApplicable&) {
   return;  // The other searches still have their turn.
 }

@@ -90,8 +90,12 @@ class Leader {
   void search_catalogue(const Effort& effort, int jobs) {
     const StepBudget budget(std::max(500'000, 10 * case_.collective.ranks));
 
-    for (const AlgorithmChoice& choice : candidates(case_.collective, case_.neighbourhood()))
-      try_named(choice, effort);
+    // Hierarchies tend to win, and an early winner cuts the other simulations short.
+    std::vector<AlgorithmChoice> choices = candidates(case_.collective, case_.neighbourhood());
+    std::ranges::stable_partition(choices, [&](const AlgorithmChoice& choice) {
+      return choice.name == "torus" || choice.name == "hierarchical";
+    });
+    for (const AlgorithmChoice& choice : choices) try_named(choice, effort);
     for (const Algorithm& algorithm : catalogue(case_.collective.kind))
       try_named({std::string(algorithm.name)}, effort);
     if (case_.collective.ranks <= most_tuned_ranks && outcome_.plan &&

@@ -113,11 +113,12 @@ void exact(const std::string& sccl) {
 }
 
 void nodes() {
-  // Each has a link of its first device down, except where that would cut the device off.
+  // Each has a link of its first device down. On PCIe alone that would cut the device off. So it would on an
+  // H100's switch port, which instead loses one of its 18 NVLinks.
   constexpr std::pair<const char*, const char*> machines[] = {
-      {"aurora", "device2"},    {"max1100-4", "device1"}, {"arc-b60", nullptr},    {"dgx-1", "device3"},
-      {"dgx-a100", "nvswitch"}, {"abci", "nvswitch"},     {"dgx-h100", nullptr},   {"dgx-h200", nullptr},
-      {"polaris", "device1"},   {"alps", "device1"},      {"frontier", "device2"}, {"lumi", "device2"},
+      {"aurora", "device2"},    {"max1100-4", "device1"}, {"arc-b60", nullptr},     {"dgx-1", "device3"},
+      {"dgx-a100", "nvswitch"}, {"abci", "nvswitch"},     {"dgx-h100", "nvswitch"}, {"dgx-h200", "nvswitch"},
+      {"polaris", "device1"},   {"alps", "device1"},      {"frontier", "device2"},  {"lumi", "device2"},
       {"mi300x", "device1"}};
   constexpr const char* line = "{:<10} {:<18} {:<10} {:>9} {:>8} {:>10} {:>6}\n";
   fmt::print("\n1 GiB on one node, simulated. Times are over the bound.\n");
@@ -129,7 +130,8 @@ void nodes() {
         const Cost cost = synthesize(fmt::format(
             R"({{"machine": {{"extends": "{}", "nodes": 1}}, "ranks": "all", "collective": "{}", "size": "1GiB", "faults": {}}})",
             machine, collective,
-            down ? fmt::format(R"({{"link": ["node0.device0", "node0.{}"], "failed": true}})", far_end)
+            down ? fmt::format(R"({{"link": ["node0.device0", "node0.{}"], "speed": {}}})", far_end,
+                               std::string_view(machine).starts_with("dgx-h") ? 17.0 / 18 : 0)
                  : "null"));
         const double bound = cost.number_after("\"bound_us\":");
         const auto over_bound = [&](const char* key) {
