@@ -169,18 +169,21 @@ Solution ExactSearch::solve(Chunk chunks, std::optional<int> steps, std::optiona
     return {Answer::impossible, fmt::format("by counting: with {}, the links of one rank need {}",
                                             counted(chunks, "chunk"), counted(by_counting, "round"))};
 
-  // Without a limit, the rounds start at the least there can be and grow ever faster.
-  std::int64_t least = rounds ? by_counting : least_rounds_for(chunks, most_steps),
-               allowed = rounds.value_or(least);
-  const std::int64_t ample = chunks * collective_.ranks * collective_.ranks * most_steps;
-  const auto limits = [&] { return Shape{chunks, most_steps, std::min(allowed, ample)}; };
-  const std::int64_t conflicts = effort_.times(rounds ? conflicts_for_a_request : conflicts_in_a_series);
-  Solution solution = attempt(limits(), conflicts);
-  for (int failures = 0;
-       !rounds && solution.answer != Answer::found && allowed < ample && !effort_.out_of_time(); ++failures) {
+  // Unless their limit is tight, the rounds start at the least there can be and grow ever faster. That keeps
+  // the formulas small.
+  const bool tight = rounds && *rounds <= 2 * by_counting;
+  const std::int64_t ample = chunks * collective_.ranks * collective_.ranks * most_steps,
+                     most = std::min(ample, rounds.value_or(ample));
+  std::int64_t least = tight ? by_counting : least_rounds_for(chunks, most_steps),
+               allowed = tight ? *rounds : std::min(least, rounds.value_or(least));
+  Solution solution;
+  for (int failures = 0;; ++failures) {
+    solution = attempt({chunks, most_steps, allowed},
+                       effort_.times(allowed == rounds ? conflicts_for_a_request : conflicts_in_a_series));
+    if (solution.answer == Answer::found || allowed >= most) break;
+    if (effort_.out_of_time()) return {Answer::unknown, "the time limit ran out"};
     if (solution.answer == Answer::impossible) least = allowed + 1;
-    allowed += std::int64_t{1} << std::max(0, failures - 2);
-    solution = attempt(limits(), conflicts);
+    allowed = std::min(most, allowed + (std::int64_t{1} << std::max(0, failures - 2)));
   }
 
   const std::string within = fmt::format("{} in {}", counted(chunks, "chunk"), counted(most_steps, "step"));

@@ -164,7 +164,7 @@ class GreedyEntries {
     // Its rounds are taken to be half full at worst.
     if (!draft ||
         !contest_.admits(
-            std::max(option.estimate, time_of(draft->steps() / phases_, option.chunks, option.unit) * 0.5),
+            std::max(option.estimate, time_of(draft->steps(), option.chunks, option.unit) * (0.5 / phases_)),
             transfers(option.chunks)))
       return;
     const std::string method = fmt::format("{}, {} steps", view.method, draft->steps());

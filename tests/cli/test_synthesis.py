@@ -193,6 +193,9 @@ class Verdicts(SynthesisTest):
                 if collective != "allreduce":
                     self.assertEqual(self.synthesize(1, **ring, collective=collective, steps=steps, rounds=rounds - 1)["status"], "impossible")
 
+    def test_generous_limits_are_no_harder(self):
+        self.assert_sound(self.ask(1, 100_000, 100_000, collective="alltoall"))
+
     def test_an_allreduce_on_a_ring_of_five_takes_two_steps(self):
         ring = {"machine": lattice("torus", 5), "ranks": 5, "collective": "allreduce", "chunks": 1}
         for steps in (2, 3, 4, 8):

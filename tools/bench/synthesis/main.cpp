@@ -16,6 +16,7 @@
 namespace tutti::bench {
 namespace {
 
+const std::string peer_folder = TUTTI_PEER_FOLDER;
 const Workspace workspace;
 
 Cost synthesize(const std::string& scenario) {
@@ -61,7 +62,7 @@ void meshes(const std::string& tacos) {
   const std::string peer = workspace.write("tacos_peer", "");
   if (!tacos.empty())
     measure({TUTTI_COMPILER, "-std=c++17", "-O2", "-DNDEBUG", "-I" + tacos + "/include",
-             TUTTI_PEER_FOLDER "/tacos_peer.cpp", tacos + "/build/lib/libtacos.a", "-o", peer});
+             peer_folder + "/tacos_peer.cpp", tacos + "/build/lib/libtacos.a", "-o", peer});
   constexpr const char* line = "{:>7} {:>6} {:>6} {:>6} {:>9} {:>9} {:>8} {:>8} {:>7} {:>9} {:>7}\n";
   fmt::print(
       "Allgather of 1 MiB chunks on a mesh of 50 GiB/s and 0.5 us. Searching includes verifying. The command "
@@ -100,7 +101,7 @@ void exact(const std::string& sccl) {
   for (const int steps : {3, 7}) {
     std::vector<Cost> theirs, ours;
     if (!sccl.empty())
-      theirs.push_back(inside({python ? python : "/usr/bin/python3", "-B", TUTTI_PEER_FOLDER "/sccl_peer.py",
+      theirs.push_back(inside({python ? python : "/usr/bin/python3", "-B", peer_folder + "/sccl_peer.py",
                                sccl, "6", std::to_string(steps), "7"}));
     for (int seed = 0; seed < 5; ++seed)
       ours.push_back(synthesize(fmt::format(
