@@ -82,16 +82,12 @@ class Page(CommandTest):
         """All that an export of the chart says."""
         return [text.text for text in ElementTree.fromstring(self.ask(f"{self.figure(title)}.view.toSVG()")).findall(".//{*}text")]
 
-    def centre(self, element):
-        return self.ask(f"((found) => (found.scrollIntoView({{block: 'center'}}), found.getBoundingClientRect()))({element})"
-                        ".toJSON()")
-
     def point_at(self, element):
-        box = self.centre(element)
+        box = self.ask(f"((found) => (found.scrollIntoView({{block: 'center'}}), found.getBoundingClientRect().toJSON()))({element})")
         return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
-    def choose(self, name, text):
-        self.ask(f"((select) => (select.value = {json.dumps(text)}, select.onchange(), 0))(document.querySelector('select[name=\"{name}\"]'))")
+    def choose(self, name, index):
+        self.ask(f"((select) => (select.selectedIndex = {index}, select.onchange(), 0))(document.querySelector('select[name={name}]'))")
 
     def test_curves_and_winners_are_the_textbook_s(self):
         self.show_run(SWEEP)
@@ -99,10 +95,15 @@ class Page(CommandTest):
         self.assert_close(lines["ring", 8 * MB], 14 * (2 + 40))
         self.assert_close(lines["recursive_doubling", 8 * MB], 3 * (2 + 320))
         self.assertLessEqual(lines["bound (model)", 8 * MB], lines["ring", 8 * MB])
-        self.choose("ranks", "4")
+        self.choose("ranks", 0)
         self.assertIn(["ring", 8 * MB, 6 * (2 + 80)], [[name, x, round(y)] for name, x, y in self.values("Time and", "points0", "series", "x", "y")])
         self.assertCountEqual(self.values("Fastest", "cells", "line", "column", "series"),
                               [[f"{ranks} ranks", *cell] for ranks in (4, 8) for cell in ((800, "recursive_doubling"), (8 * MB, "ring"))])
+
+    def test_machines_without_names_do_not_share_a_line(self):
+        self.show_run({**GATHER, "machine": [SWITCH, {"network": {**SWITCH["network"], "latency": "2us"}}], "size": [0, 8 * MB, 16 * MB]})
+        self.assertEqual([[name, round(y)] for name, y in self.values("Time and", "points0", "series", "y")],
+                         [["variant: 1", 7 * 42], ["variant: 1", 7 * 82], ["variant: 2", 7 * 44], ["variant: 2", 7 * 84]])
 
     def test_the_mouse_hovers_hides_a_series_zooms_and_exports(self):
         self.show_run(SWEEP)
@@ -134,7 +135,7 @@ class Page(CommandTest):
         self.assertEqual(same, 0)
         self.assert_close(slower, 82 / 42 - 1)
         self.assertIn("What would help most", self.titles())
-        self.ask("((select) => (select.selectedIndex = 1, select.onchange(), 0))(document.querySelector('select[name=case]'))")
+        self.choose("case", 1)
         loads = sorted(load for [load] in self.values("Load on the network", "links", "load"))
         self.assertEqual([round(load, 3) for load in loads], [round(40 / 82, 3)] * 7 + [round(80 / 82, 3)])
 
@@ -182,7 +183,8 @@ class Page(CommandTest):
     def test_every_kind_of_scenario_draws(self):
         for name, options, title in [("counters-budget", [], "Events on each counter"), ("training-step", [], "Timeline"),
                                      ("what-if-routing", [], "Load on the network"), ("ipc-vs-staged", [], "Load within node0"),
-                                     ("aurora-allreduce", ["--ranks", "1", "--size", "0"], "Time")]:
+                                     ("aurora-allreduce", ["--ranks", "1", "--size", "0"], "Time"),
+                                     ("aurora-allreduce", ["--ranks", "12", "--size", "1MiB", "--algorithm", "ring", "--tolerance", "0,1e-3"], "Time")]:
             with self.subTest(name):
                 self.show("run", ROOT / f"scenarios/{name}.json", *options)
                 self.assertIn(title, " ".join(self.titles()))

@@ -7,23 +7,35 @@ function tile(title, figure, note) {
 function bestTiles(sweep) {
   const about = (point) => [point.label, sweep.name(point, sweep.besides(sweep.algorithm))].filter(Boolean).join(", ");
   return [...groupBy(sweep.points, ({source}) => source)].flatMap(([source, points]) => {
-    const quickest = leastBy(points, ({time}) => time), widest = leastBy(points, ({busbw}) => -busbw || 0);
+    const quickest = leastBy(points, ({time}) => time),
+      widest = leastBy(points, ({busbw}) => -busbw || 0);
     const quickened = leastBy(points, ({row}) => -row.speed_up || 0);
-    return [tile(`Shortest time, ${source}`, units.microseconds(quickest.time), about(quickest)),
-            tile(`Highest bus bandwidth, ${source}`, units.bandwidth(widest.busbw), about(widest)),
-            tile(`Largest speed-up over exact, ${source}`, units.ratio(quickened.row.speed_up), about(quickened))];
+    return [
+      tile(`Shortest time, ${source}`, units.microseconds(quickest.time), about(quickest)),
+      tile(`Highest bus bandwidth, ${source}`, units.bandwidth(widest.busbw), about(widest)),
+      tile(`Largest speed-up over exact, ${source}`, units.ratio(quickened.row.speed_up), about(quickened)),
+    ];
   });
 }
 
 function headlineTiles(sweep, {document}) {
-  const rows = document.results ?? document.rows, having = (key) => rows.filter((row) => row[key]).length;
-  const outcomes = ["verified", "skipped", "failed"].filter(having).map((key) => `${units.count(having(key))} ${key}`).join(", ");
+  const rows = document.results ?? document.rows,
+    having = (key) => rows.filter((row) => row[key]).length;
+  const outcomes = ["verified", "skipped", "failed"]
+    .filter(having)
+    .map((key) => `${units.count(having(key))} ${key}`)
+    .join(", ");
   if (document.rows)
-    return [tile("Measurements", units.count(rows.length), outcomes),
-            tile("Median error", units.share(document.median_error), "of predicted against measured time"),
-            tile("90th percentile error", units.share(document.p90_error), "nine predictions in ten are closer")];
-  return [tile("Cases", units.count(rows.length), outcomes),
-          tile(`Gain over the default, ${sweep.all[0].source}`, units.ratio(document.gain), "geometric mean"), ...bestTiles(sweep)];
+    return [
+      tile("Measurements", units.count(rows.length), outcomes),
+      tile("Median error", units.share(document.median_error), "of predicted against measured time"),
+      tile("90th percentile error", units.share(document.p90_error), "nine predictions in ten are closer"),
+    ];
+  return [
+    tile("Cases", units.count(rows.length), outcomes),
+    tile(`Gain over the default, ${sweep.all[0].source}`, units.ratio(document.gain), "geometric mean"),
+    ...bestTiles(sweep),
+  ];
 }
 
 function pageTitle(sweep, {command, document}) {
@@ -31,19 +43,51 @@ function pageTitle(sweep, {command, document}) {
     const values = distinct(sweep.all.map((point) => point.of.get(key)).filter(Boolean));
     return values.length > 3 ? `${values.length} ${plural}` : values.join(", ");
   };
-  const subject = [listed("collective", "collectives") || `FFT of ${listed("grid", "grids")}`,
-                   document.machine || listed("machine", "machines") || listed("backend", "backends")].filter(Boolean).join(" on ");
+  const subject = [
+    listed("collective", "collectives") || `FFT of ${listed("grid", "grids")}`,
+    document.machine || listed("machine", "machines") || listed("backend", "backends"),
+  ]
+    .filter(Boolean)
+    .join(" on ");
   return document.rows ? `Predictions for ${subject}` : command === "tune" ? `Tuning ${subject}` : subject;
 }
 
 function pageHeader(title, data, points, tiles, sections) {
-  const badges = [...groupBy(points, ({source}) => source)].map(([source, own]) => element("span", {className: `badge ${source}`}, provenance(own)));
-  const assumptions = [...data.assumptions ?? [], ...(data.document.not_calibrated ?? []).map((reason) => `not calibrated: ${reason}`)];
-  return element("header", {}, element("h1", {}, document.title = title),
-                 element("p", {}, badges, `tutti ${data.command} ${data.subject}`.trim(), ` · Tutti ${data.version}`),
-                 points.some(({row}) => row.calibrated === false) && element("p", {}, `${points.some(({row}) => row.calibrated) ? "Some" : "The"} simulated figures come from a model that is not calibrated against measurements.`),
-                 assumptions.length > 0 && element("details", {}, element("summary", {}, `The machine model makes ${counted(assumptions.length, "assumption")}`),
-                                                   element("ul", {}, assumptions.map((text) => element("li", {}, text)))),
-                 element("div", {className: "tiles"}, tiles),
-                 sections.length > 1 && element("nav", {}, sections.map(({id, firstChild}) => element("a", {href: `#${id}`}, firstChild.textContent))));
+  const badges = [...groupBy(points, ({source}) => source)].map(([source, own]) =>
+    element("span", {className: `badge ${source}`}, provenance(own)),
+  );
+  const assumptions = [
+    ...(data.assumptions ?? []),
+    ...(data.document.not_calibrated ?? []).map((reason) => `not calibrated: ${reason}`),
+  ];
+  return element(
+    "header",
+    {},
+    element("h1", {}, (document.title = title)),
+    element("p", {}, badges, `tutti ${data.command} ${data.subject}`.trim(), ` · Tutti ${data.version}`),
+    points.some(({row}) => row.calibrated === false) &&
+      element(
+        "p",
+        {},
+        `${points.some(({row}) => row.calibrated) ? "Some" : "The"} simulated figures come from a model that is not calibrated against measurements.`,
+      ),
+    assumptions.length > 0 &&
+      element(
+        "details",
+        {},
+        element("summary", {}, `The machine model makes ${counted(assumptions.length, "assumption")}`),
+        element(
+          "ul",
+          {},
+          assumptions.map((text) => element("li", {}, text)),
+        ),
+      ),
+    element("div", {className: "tiles"}, tiles),
+    sections.length > 1 &&
+      element(
+        "nav",
+        {},
+        sections.map(({id, firstChild}) => element("a", {href: `#${id}`}, firstChild.textContent)),
+      ),
+  );
 }
