@@ -105,6 +105,10 @@ class Page(CommandTest):
         self.assertEqual([[name, round(y)] for name, y in self.values("Time and", "points0", "series", "y")],
                          [["variant: 1", 7 * 42], ["variant: 1", 7 * 82], ["variant: 2", 7 * 44], ["variant: 2", 7 * 84]])
 
+    def test_a_barrier_beside_sized_collectives_has_bars(self):
+        self.show_run({**SWEEP, "collective": ["barrier", "allreduce"], "algorithm": "recursive_doubling", "ranks": 8})
+        self.assertEqual({round(time) for [time] in self.values("Time", "bars", "value")}, {3 * 2})
+
     def test_the_mouse_hovers_hides_a_series_zooms_and_exports(self):
         self.show_run(SWEEP)
         curves = self.figure("Time and")

@@ -44,7 +44,8 @@ std::string table_of(const Json& rows) {
                to_string(Bytes{row.at("wire_bytes").get<std::int64_t>()}), time("time_us"),
                simulated ? time("exchange_us") : number("error", "{:.1e}"),
                number("guaranteed_error", "{:.1e}"), number("compression_ratio", "{:.2f}"),
-               number("speed_up", "{:.2f}"), row.value("wire_note", row.value("bottleneck", ""))});
+               number("speed_up", "{:.2f}"), row.value("bottleneck", "")});
+    if (row.contains("wire_note")) table.add({"", "", row.at("wire_note")});
   }
   return table.text();
 }

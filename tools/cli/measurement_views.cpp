@@ -53,12 +53,8 @@ std::vector<std::string> cells_of(const Json& row) {
   const auto time = [&](const char* key) { return to_string(Seconds{row.at(key).get<double>() * 1e-6}); };
   const std::string asked = row.at("algorithm"), ran = row.value("simulated", "");
   std::vector<std::string> cells{
-      row.at("library"),
-      row.at("collective"),
       asked.empty() ? "auto: " + ran.substr(0, ran.find('(')) : asked.substr(0, 40),
-      cell_text(row.at("ranks")),
-      to_string(Bytes{row.at("bytes").get<std::int64_t>()}),
-      time("measured_us")};
+      cell_text(row.at("ranks")), to_string(Bytes{row.at("bytes").get<std::int64_t>()}), time("measured_us")};
   if (row.contains("skipped")) {
     cells.push_back("skipped: " + cell_text(row.at("skipped")));
     return cells;
@@ -69,9 +65,17 @@ std::vector<std::string> cells_of(const Json& row) {
 }
 
 std::string rows_table(const Json& rows) {
-  Table table("lllrrrrr");
-  table.add({"library", "collective", "algorithm", "ranks", "size", "measured", "predicted", "error"});
-  for (const Json& row : rows) table.add(cells_of(row));
+  Table table("lrrrrr");
+  table.add({"algorithm", "ranks", "size", "measured", "predicted", "error"});
+  std::string heading;
+  for (const Json& row : rows) {
+    const std::string library = row.at("library");
+    const std::string next = cell_text(row.at("collective")) + (library.empty() ? "" : " with " + library);
+    if (next != heading) table.add({heading = next});
+    std::vector<std::string> cells = cells_of(row);
+    cells.front().insert(0, "  ");
+    table.add(std::move(cells));
+  }
   return table.text();
 }
 

@@ -13,6 +13,9 @@ constexpr std::size_t narrowest_column = 12, narrowest_run_on = 40;
 std::size_t break_in(std::string_view text, std::size_t room) {
   const std::size_t space = text.rfind(' ', room), comma = text.rfind(',', room - 1);
   if (space != std::string_view::npos && space > room / 3) return space;
+  if (space != std::string_view::npos && space > text.find_first_not_of("* ") &&
+      std::min(text.find(' ', space + 1), text.size()) - space < room)
+    return space;  // It is early, but the next word then stays whole.
   if (comma != std::string_view::npos && comma > room / 3) return comma + 1;
   while (room > 1 && (text[room] & 0xc0) == 0x80) --room;
   return room;

@@ -158,14 +158,7 @@ function curveChart(sweep, series, caption, along, metrics, {hidden, log}) {
 }
 
 // Where no number was swept, each case is a bar.
-function timeBars(sweep, picked, redraw) {
-  const {points, choices, phrases} = sweep.narrow(
-    sweep.points,
-    sweep.besides(sweep.algorithm),
-    picked,
-    redraw,
-    ({length}) => length <= mostGridLines,
-  );
+function timeBars(sweep, {points, choices, phrases}) {
   const series = seriesOf(sweep, points, [sweep.algorithm]);
   const free = sweep.dimensions.filter((dimension) => dimension.valuesIn(points).length > 1);
   const bars = series.flatMap(({name, points: own}) =>
@@ -191,7 +184,9 @@ function curvesView(sweep) {
   const state = {along: sweep.axis, metric: metrics[0], log: true, picked: new Map(), hidden: new Set()};
   const body = live((redraw) => {
     const {along, metric} = state;
-    if (!along) return timeBars(sweep, state.picked, redraw);
+    const fits = ({length}) => length <= mostGridLines;
+    if (!along)
+      return timeBars(sweep, sweep.narrow(sweep.points, sweep.besides(sweep.algorithm), state.picked, redraw, fits));
     const others = sweep.besides(along);
     const lines = [state.lines, sweep.algorithm, others.at(-1)].find((dimension) => others.includes(dimension));
     const isFree = (dimension) => ![along, lines].some((other) => other && dimension.follows(other, sweep.points));
@@ -201,6 +196,8 @@ function curvesView(sweep) {
       state.picked,
       redraw,
     );
+    if (along === sweep.size && points.every(({bytes}) => bytes === 0))
+      return timeBars(sweep, {points, choices, phrases});
     const set = (key) => (value) => redraw((state[key] = value));
     return [
       controls(

@@ -50,7 +50,10 @@ class Sweep {
     );
     [this.size, this.algorithm] = dimensions.slice(-2);
     this.algorithm.title = algorithmTitle;
-    this.dimensions = dimensions.filter((dimension) => dimension.values.length > 1);
+    const collective = dimensions.find(({key}) => key === "collective");
+    const isImplied = (dimension) =>
+      ["op", "root", "commutative"].includes(dimension.key) && dimension.follows(collective, points);
+    this.dimensions = dimensions.filter((dimension) => dimension.values.length > 1 && !isImplied(dimension));
     this.fixed = dimensions.filter((dimension) => dimension.values.length === 1);
     // What charts run along, unless the reader picks another.
     this.axis = this.dimensions.includes(this.size)
