@@ -187,7 +187,8 @@ function curvesView(sweep) {
     const fits = ({length}) => length <= mostGridLines;
     if (!along)
       return timeBars(sweep, sweep.narrow(sweep.points, sweep.besides(sweep.algorithm), state.picked, redraw, fits));
-    const others = sweep.besides(along);
+    // A barrier has no size, and so no line beside those of other collectives.
+    const others = sweep.besides(along).filter(({values}) => along !== sweep.size || !values.includes("barrier"));
     const lines = [state.lines, sweep.algorithm, others.at(-1)].find((dimension) => others.includes(dimension));
     const isFree = (dimension) => ![along, lines].some((other) => other && dimension.follows(other, sweep.points));
     const {points, choices, phrases} = sweep.narrow(
