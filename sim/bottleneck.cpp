@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "tutti/core/machine/library.hpp"
+
 namespace tutti::sim {
 namespace {
 
@@ -24,6 +26,8 @@ void add_cost(const Workload& workload, int index, Times& times) {
   const double bytes = workload.bytes(index, member);
   times.add(activity.kind == Activity::Kind::compute ? compute : overhead,
             activity.kind == Activity::Kind::issue ? workload.own_seconds(index, member) : activity.seconds);
+  if (activity.kind == Activity::Kind::reduce && workload.costs() && workload.costs()->on_cores)
+    times.add(copy, workload.own_seconds(index, member));
   times.add(activity.kind == Activity::Kind::reduce ? reduction : copy, bytes * activity.seconds_per_byte);
   if (!activity.travels()) return;
   const auto [from, to] = workload.ends(index, member);

@@ -22,6 +22,8 @@ void Outline::add(MessageList& list, const Messages& messages) {
 Outline::Times Outline::times(const MessageCosts& costs, const LinkScales& links) const {
   Times times{other + copied * costs.copy_seconds_per_byte + reduced * costs.reduce_seconds_per_byte +
               operations * costs.operation_overhead};
+  for (const CoreWork& work : on_cores)
+    times.path += work.times * costs.core_seconds(work.accesses, work.bytes);
   double hops = 0;
   for (const auto& [scope, bytes, issued, delivered] : path) {
     times.path += issued * costs.overhead(scope, bytes) + delivered * costs.latency(scope, bytes);
@@ -78,6 +80,13 @@ void count(const Workload& workload, int index, int member, double times, Outlin
     Outline::add(outline.path, {scope, bytes, 0, times});
     outline.latency[scope] += times * route_latency(workload, index, member);
     if (activity.carries_data() && scope == inside_node) outline.operations += times;
+  } else if (activity.kind == Kind::reduce && workload.costs()->on_cores) {
+    const Outline::CoreWork work{workload.graph().accesses(index), bytes, times};
+    const auto alike = std::ranges::find_if(outline.on_cores, [&](const Outline::CoreWork& known) {
+      return known.bytes == bytes && known.accesses == work.accesses;
+    });
+    alike == outline.on_cores.end() ? outline.on_cores.push_back(work) : void(alike->times += times);
+    outline.wire[inside_node] += times * workload.crossing_seconds(index, member);
   } else if (const MessageCosts& costs = *workload.costs();
              activity.kind == Kind::copy ||
              (activity.kind == Kind::reduce && costs.reduce_seconds_per_byte > 0)) {

@@ -22,7 +22,13 @@ struct Outline {
   };
   using MessageList = std::vector<Messages>;
 
+  struct CoreWork {
+    Accesses accesses;
+    double bytes, times;
+  };
+
   MessageList path;
+  std::vector<CoreWork> on_cores;
   std::array<double, scopes> latency{};  // Of the routes.
   // For the data alone: along the path, or for a stream, through the busiest port.
   std::array<double, scopes> wire{};

@@ -6,6 +6,7 @@
 
 #include "tutti/core/machine/library.hpp"
 #include "tutti/core/program/wiring.hpp"
+#include "tutti/sim/core_accesses.hpp"
 
 namespace tutti::sim {
 
@@ -18,6 +19,7 @@ class GraphBuilder {
         payload_(payload),
         graph_(graph),
         wiring_(program) {
+    if (machine.software.costs && machine.software.costs->on_cores) cores_.emplace(program);
     if (machine.loggops) {
       last_sends_.resize(grid_.classes());
       local_ends_.resize(wiring_.order().size(), -1);
@@ -92,6 +94,12 @@ class GraphBuilder {
   void add_operation(const RankProgram& rank, const Operation& operation) {
     const Rank self = grid_.rank_of(class_);
     const DeviceSpec& device = machine_.node.device;
+    if (cores_ && (operation.kind == OperationKind::copy || operation.kind == OperationKind::reduce)) {
+      const Range& own =
+          operation.target.rank == self ? operation.target.range : rank.sources_of(operation).front().range;
+      then({.kind = Kind::reduce, .range = own});
+      return graph_.accesses_.resize(graph_.size(), cores_->of(class_, operation));
+    }
     switch (operation.kind) {
       case OperationKind::join:
         return;
@@ -219,6 +227,7 @@ class GraphBuilder {
   Payload payload_;
   TimingGraph& graph_;
   Wiring wiring_;
+  std::optional<CoreAccesses> cores_;
 
   int class_ = 0;
   std::vector<Edge> frontier_;  // What has to end for the current operation to have come this far.

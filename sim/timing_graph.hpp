@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tutti/core/machine/machine.hpp"
+#include "tutti/core/machine/scope.hpp"
 #include "tutti/core/program/program.hpp"
 #include "tutti/sim/large_vector.hpp"
 
@@ -49,6 +50,8 @@ class TimingGraph {
   explicit TimingGraph(int ranks) : most_sent_(ranks), most_received_(ranks), paced_(false) {}
   int append(const Activity& activity, std::span<const Edge> before, double bytes);
   std::span<const double> appended_bytes() const { return appended_bytes_; }
+  // Of a reduce on a core, which stands for a copy too.
+  const Accesses& accesses(int activity) const { return accesses_[activity]; }
   int exit_of(int rank_class) const { return exits_[rank_class]; }
 
   int size() const { return static_cast<int>(activities_.size()); }
@@ -70,6 +73,7 @@ class TimingGraph {
   std::vector<Edge> before_;
   std::vector<int> first_before_{0};
   std::vector<double> appended_bytes_;
+  std::vector<Accesses> accesses_;
   std::vector<int> exits_;
   std::vector<int> most_sent_, most_received_;
   bool paced_;

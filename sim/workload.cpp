@@ -59,8 +59,22 @@ MessageScope Workload::scope(int activity, int member) const {
   return within_node(from, to) ? inside_node : between_nodes;
 }
 
-double Workload::protocol_overhead(int activity, int member) const {
-  return costs_->overhead(scope(activity, member), bytes(activity, member));
+double Workload::priced_seconds(int activity, int member) const {
+  const Activity& own = graph_[activity];
+  if (own.kind == Activity::Kind::issue)
+    return costs_->overhead(scope(activity + 1, member), bytes(activity + 1, member));
+  if (own.kind == Activity::Kind::reduce && costs_->on_cores)
+    return costs_->core_seconds(graph_.accesses(activity), bytes(activity, member)) +
+           crossing_seconds(activity, member) * costs_->inflation[inside_node];
+  return own.seconds + bytes(activity, member) * own.seconds_per_byte;
+}
+
+double Workload::crossing_seconds(int activity, int member) const {
+  const Rank self = rank_of(activity, member);
+  double rate = unlimited_bandwidth.value;
+  topology_.route(self, (self + 1) % topology_.ranks(),
+                  [&](LinkId link) { rate = std::min(rate, topology_.capacities()[link]); });
+  return graph_.accesses(activity).crossings * bytes(activity, member) / rate;
 }
 
 double Workload::protocol_latency(int activity, int member) const {

@@ -44,7 +44,7 @@ class Workload {
   // What an activity takes apart from its route, and what stragglers and noise add to that.
   double own_seconds(int activity, int member) const {
     const Activity& own = graph_[activity];
-    if (costs_ && own.kind == Activity::Kind::issue) return protocol_overhead(activity + 1, member);
+    if (costs_ && !own.travels()) return priced_seconds(activity, member);
     if (!own.travels()) return own.seconds + bytes(activity, member) * own.seconds_per_byte;
     const auto [from, to] = ends(activity, member);
     return own.carries_data() ? launch_overhead(from, to) : 0;
@@ -61,6 +61,8 @@ class Workload {
   MessageScope scope(int activity, int member) const;
   double protocol_latency(int activity, int member) const;
   double wire_bytes(int activity, int member) const;
+  // What the links take of a core's operation, at their full rate. Cores do not compete for them.
+  double crossing_seconds(int activity, int member) const;
 
   // A transfer between nodes is split into whole bytes, with one part for each path.
   int parts(int activity, int member) const {
@@ -115,7 +117,7 @@ class Workload {
 
   void measure(Payload payload);
   void fold();
-  double protocol_overhead(int activity, int member) const;
+  double priced_seconds(int activity, int member) const;
   Rank switch_between(Rank a, Rank b) const;  // Throws NotApplicable if none can reduce.
 
   const Layout& layout_;

@@ -88,6 +88,16 @@ void for_each_figure(LibraryProfile& profile, const FigureVisitor& visit) {
   visit("cache.transfer_slowdown", profile.transfer_slowdown, factor);
   visit("congestion.quiet_nodes", profile.quiet_nodes, factor);
   visit("congestion.per_doubling", profile.congestion, factor);
+  visit("reducing_buffer_cost", profile.reducing_buffer_cost, factor);
+  CoreCosts& core = profile.core;
+  visit("core.read_bandwidth", core.read_bandwidth, bandwidth);
+  visit("core.write_bandwidth", core.write_bandwidth, bandwidth);
+  visit("core.shared_write_bandwidth", core.shared_write_bandwidth, bandwidth);
+  visit("core.remote_overhead", core.remote_overhead, seconds);
+  visit("core.own_cache_size", core.own_cache_size, bytes);
+  visit("core.own_cache_slowdown", core.own_cache_slowdown, factor);
+  visit("core.read_slowdown", core.read_slowdown, factor);
+  visit("core.write_slowdown", core.write_slowdown, factor);
   for (Protocol& protocol : profile.protocols) {
     const std::string prefix = "protocols." + std::string(protocol.name) + '.';
     visit(prefix + "up_to", protocol.up_to, bytes);
@@ -116,10 +126,12 @@ void for_each_figure(LibraryProfile& profile, const FigureVisitor& visit) {
 }
 
 MessageCosts::MessageCosts(const LibraryProfile& profile, const Usage& usage)
-    : streams(profile.family == Family::nccl || (profile.family == Family::oneccl && !profile.host_buffers)),
+    : on_cores(profile.core.is_stated() && usage.nodes == 1),
+      streams(profile.family == Family::nccl || (profile.family == Family::oneccl && !profile.host_buffers)),
       spreads(profile.family == Family::nccl),
       reduces_pairs(profile.family != Family::tutti),
-      operation_overhead(profile.operation_overhead) {
+      operation_overhead(profile.operation_overhead),
+      core_(profile.core) {
   const int last = usage.protocol >= 0 ? usage.protocol : static_cast<int>(profile.protocols.size()) - 1;
   const int first = usage.protocol >= 0 ? last : profile.family == Family::tutti ? 1 : 0;
   for (int index = first; index <= last; ++index) {
@@ -128,8 +140,12 @@ MessageCosts::MessageCosts(const LibraryProfile& profile, const Usage& usage)
                              {protocol.node, usage.tree ? protocol.tree : protocol.network}};
   }
   const Protocol& bulk = profile.protocols[last];
-  const double miss = missing(usage.bytes, profile.cache_size);
+  // Cores share their last cache.
+  const double miss = missing(usage.bytes * (on_cores ? usage.ranks : 1), profile.cache_size);
   const auto slowed = [&](double slowdown) { return 1 + (slowdown - 1) * miss; };
+  const double beyond_own_cache = (core_.own_cache_slowdown - 1) * missing(usage.bytes, core_.own_cache_size);
+  core_.read_bandwidth /= slowed(core_.read_slowdown) + beyond_own_cache;
+  core_.write_bandwidth /= slowed(core_.write_slowdown) + beyond_own_cache;
   copy_seconds_per_byte = slowed(profile.copy_slowdown) / profile.copy_bandwidth;
   reduce_seconds_per_byte = slowed(profile.reduce_slowdown) / profile.reduce_bandwidth;
   const double doublings =
@@ -141,8 +157,11 @@ MessageCosts::MessageCosts(const LibraryProfile& profile, const Usage& usage)
   const AlgorithmCosts& own = usage.algorithm ? *usage.algorithm : profile.any_algorithm;
   // A stream hides the copy out of its buffers behind the next step, for all but the last share.
   const double buffered = streams ? usage.bytes / usage.ranks : usage.bytes;
-  call_overhead = profile.call_overhead + bulk.call_overhead + buffered / bulk.buffer_bandwidth +
-                  own.overhead + own.copies * usage.bytes * copy_seconds_per_byte +
+  const double last_step =
+      buffered / bulk.buffer_bandwidth * (usage.reduces ? profile.reducing_buffer_cost : 1) +
+      (spreads && !usage.rooted && bulk.node.slice != no_limit ? first_slice(bulk.node, buffered) : 0);
+  call_overhead = profile.call_overhead + bulk.call_overhead + last_step + own.overhead +
+                  own.copies * usage.bytes * copy_seconds_per_byte +
                   own.fresh_copies * usage.bytes * missing(usage.bytes, kept_by_malloc) *
                       profile.copy_slowdown / profile.copy_bandwidth;
   packing_seconds_per_byte_ = own.packing * copy_seconds_per_byte;
@@ -164,6 +183,13 @@ double MessageCosts::overhead(MessageScope scope, double bytes) const {
 double MessageCosts::latency(MessageScope scope, double bytes) const {
   const PathCosts& costs = path(scope, bytes);
   return costs.latency + (first_slice_blocks(scope) ? 0 : first_slice(costs, bytes));
+}
+
+double MessageCosts::core_seconds(const Accesses& accesses, double bytes) const {
+  return operation_overhead + accesses.remote * core_.remote_overhead +
+         (accesses.crossings + accesses.shared_writes) * first_slice(path(inside_node, bytes), bytes) +
+         bytes * (accesses.reads / core_.read_bandwidth + accesses.writes / core_.write_bandwidth +
+                  accesses.shared_writes / core_.shared_write_bandwidth);
 }
 
 Machine with_costs(Machine machine, const LibraryProfile& profile, const Usage& usage) {

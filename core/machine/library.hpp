@@ -52,6 +52,17 @@ struct AlgorithmCosts {
   double packing = 0;       // Copies of each message, by its sender.
 };
 
+// Of ranks that are cores, each making its copies and reductions itself, one at a time. See Accesses.
+struct CoreCosts {
+  double read_bandwidth = no_limit, write_bandwidth = no_limit;
+  double shared_write_bandwidth = no_limit;
+  double remote_overhead = 0;
+  double own_cache_size = no_limit, own_cache_slowdown = 1;
+  double read_slowdown = 1, write_slowdown = 1;
+
+  bool is_stated() const { return write_bandwidth != no_limit; }
+};
+
 // The record of a fit.
 struct Calibration {
   int rows = 0, most_nodes = 0;
@@ -74,6 +85,8 @@ struct LibraryProfile {
   double cache_size = no_limit, copy_slowdown = 1, reduce_slowdown = 1, transfer_slowdown = 1;
   // Each doubling of the nodes past the quiet ones adds this share to a byte's time in the network.
   double quiet_nodes = 32, congestion = 0;
+  CoreCosts core;
+  double reducing_buffer_cost = 1;  // Of reducing out of a protocol's buffers, rather than copying.
   std::vector<Protocol> protocols;
   AlgorithmCosts any_algorithm;
   std::map<std::string, AlgorithmCosts> algorithms;  // By "collective.algorithm".
@@ -100,7 +113,7 @@ void for_each_figure(LibraryProfile& profile, const FigureVisitor& visit);
 struct Usage {
   static constexpr int by_message_size = -1;
   int protocol = by_message_size;
-  bool tree = false, rooted = false;
+  bool tree = false, rooted = false, reduces = false;
   double bytes = 0;
   int ranks = 1, nodes = 1;
   const AlgorithmCosts* algorithm = nullptr;
@@ -113,6 +126,10 @@ struct MessageCosts {
   double overhead(MessageScope scope, double bytes) const;
   double latency(MessageScope scope, double bytes) const;
 
+  // Without the time on the links, which each crossing also takes.
+  double core_seconds(const Accesses& accesses, double bytes) const;
+
+  bool on_cores;
   bool streams;        // Small slices flow through every step at once.
   bool spreads;        // Over all the links and NICs of a node.
   bool reduces_pairs;  // Rather than all operands in one pass.
@@ -130,6 +147,7 @@ struct MessageCosts {
 
   std::array<Tier, 3> tiers_;
   double packing_seconds_per_byte_;
+  CoreCosts core_;  // With the slowdowns applied.
 };
 
 // The links that the library's data takes, with its costs in place of Tutti's.

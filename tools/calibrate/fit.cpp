@@ -71,7 +71,7 @@ class Fit {
  private:
   static constexpr int brief = 6, thorough = 40, most_sweeps = 3;
   // A switch leaves its usual value, and the hardware its stated one, only for so much less loss.
-  static constexpr double evidence = 4, hardware_evidence = 10;
+  static constexpr double evidence = 4, hardware_evidence = 20;
 
   struct State {
     std::vector<double> shifts;  // The logarithm of each figure over its typical value.

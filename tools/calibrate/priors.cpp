@@ -48,6 +48,7 @@ void add_nccl(Builder& b) {
   b.add_path("nvls.node", {0, 0, 8 * mib, 1000 * gbs, 0.3, 0.65}, 1, "simple.node");
   b.add_path("p2p_short.node", {0.1 * us, 1 * us, 0, 5 * gbs, 0, 0.45}, 1, "ll.node");
   b.add_path("p2p.node", {0, 6 * us, 2 * mib, 1000 * gbs, 0.3, 0.7}, 1, "simple.node");
+  b.add("reducing_buffer_cost", 0.9, 0.3);
   b.add("protocols.ll.buffer_bandwidth", 200 * gbs, 1);
   b.add("protocols.ll128.buffer_bandwidth", 400 * gbs, 1, "protocols.simple.buffer_bandwidth");
   b.add("protocols.simple.buffer_bandwidth", 800 * gbs, 1);
@@ -98,6 +99,7 @@ constexpr std::pair<std::string_view, AlgorithmCosts> known_algorithms[] = {
     {"reduce_scatter.recursive_halving", {.fresh_copies = 1.2}},
     {"reduce_scatter.butterfly", {.fresh_copies = 1.2}},
     {"reduce_scatter.ring", {.copies = 1.5}},
+    {"allgather.k_bruck", {.copies = 1}},
     {"alltoall.bruck", {.packing = 2}}};
 
 void add_algorithms(Builder& b, const LibraryProfile& profile, double overhead) {
@@ -108,7 +110,8 @@ void add_algorithms(Builder& b, const LibraryProfile& profile, double overhead) 
     const auto* known = std::ranges::find(known_algorithms, name, [](const auto& one) { return one.first; });
     const AlgorithmCosts costs = known == std::end(known_algorithms) ? AlgorithmCosts{} : known->second;
     const std::string prefix = "algorithms." + name;
-    b.add(prefix + ".overhead", overhead, 0.4, "algorithms.any.overhead");
+    b.add(prefix + ".overhead", overhead, profile.family == Family::oneccl ? 0.7 : 0.25,
+          "algorithms.any.overhead");
     b.add(prefix + ".copies", std::max(costs.copies, few), costs.copies > 0 ? 0.7 : 1.5,
           "algorithms.any.copies");
     if (costs.fresh_copies > 0) b.add(prefix + ".fresh_copies", costs.fresh_copies, 1);
@@ -123,7 +126,7 @@ void add_mpi(Builder& b, const LibraryProfile& profile) {
   b.add("cache.size", 16 * mib, 1);
   b.add("cache.copy_slowdown", 2, 1);
   b.add("cache.reduce_slowdown", 2, 1);
-  b.add("congestion.per_doubling", 0.03, 2);
+  b.add("congestion.per_doubling", 0.03, 1.5);
   b.add_path("short.network", {0.1 * us, 0.3 * us, 0, 1 * gbs}, 1.5);
   b.add_path("eager.network", {0.1 * us, 0.8 * us, 0, 4 * gbs}, 1, "short.network");
   b.add_path("bulk.network", {0.1 * us, 3 * us, 64 * kib, 10 * gbs, 0, 0.85}, 1.5, "eager.network");
@@ -140,7 +143,7 @@ void add_mpi(Builder& b, const LibraryProfile& profile) {
 void add_oneccl(Builder& b, const LibraryProfile& profile) {
   b.add("copy_bandwidth", 1000 * gbs, 1);
   b.add_path("bulk.node", {0, 1 * us, 16 * kib, 30 * gbs, 0, 0.75}, 1.2);
-  b.add_path("bulk.network", {0, 4 * us, 0, 0, 0, 0.6}, 1.2);
+  b.add_path("bulk.network", {0, 4 * us, 0, 0, 0, 0.35}, 1.2);
   b.add_switch("protocols.short.up_to", {0});
   b.add_switch("protocols.eager.up_to", {0});
   b.add_path("short.node", {0, 1 * us}, 0.5, "bulk.node");
@@ -148,7 +151,26 @@ void add_oneccl(Builder& b, const LibraryProfile& profile) {
   add_algorithms(b, profile, 30 * us);
 }
 
-// Tutti's backends, and libraries of which nothing is known. Their priors are wide, and start from the
+// A signal is a cache line that a peer fetches. A hardware prefetcher needs the first slice to get going.
+void add_host(Builder& b) {
+  b.add("call_overhead", 0.05 * us, 2);
+  b.add("operation_overhead", 0.01 * us, 2);
+  b.add("cache.size", 32 * mib, 1.5);
+  b.add("cache.transfer_slowdown", 1.2, 2);
+  for (const std::string kind : {"read", "write", "shared_write"})
+    b.add("core." + kind + "_bandwidth", 40 * gbs, 1.5);
+  b.add("core.remote_overhead", 0.03 * us, 1.5);
+  b.add("core.own_cache_size", 700 * kib, 0.5);
+  b.add("core.own_cache_slowdown", 1.5, 1);
+  b.add("core.read_slowdown", 3, 1.5);
+  b.add("core.write_slowdown", 3, 1.5);
+  b.add_path("short.node", {0.005 * us, 0.1 * us}, 2);
+  b.add_path("bulk.node", {0, 0, 16 * kib, 20 * gbs, 0.3}, 1.5);
+  b.add_path("staged.node", {0.005 * us, 0.1 * us, 1 * kib, 20 * gbs}, 2);
+  b.add_switch("protocols.short.up_to", {0});
+}
+
+// Tutti's other backends, and libraries of which nothing is known. Their priors are wide, and start from the
 // machine.
 void add_own(Builder& b, const Machine& machine, Hardware hardware) {
   constexpr double wide = 3;
@@ -189,7 +211,9 @@ void add_known_algorithms(LibraryProfile& profile) {
 
 Priors priors_for(const LibraryProfile& profile, const Machine& machine, Hardware hardware) {
   Builder b;
-  if (profile.family == Family::tutti)
+  if (profile.name.starts_with("tutti-host"))
+    add_host(b);
+  else if (profile.family == Family::tutti)
     add_own(b, machine, hardware);
   else if (profile.family == Family::nccl)
     add_nccl(b);
@@ -203,7 +227,7 @@ Priors priors_for(const LibraryProfile& profile, const Machine& machine, Hardwar
     b.priors.figures.push_back(fitted ? Prior{latency, 1, 4}
                                       : Prior{latency, 0.8, 1.5, "", Prior::Bound::at_most_1});
     b.priors.figures.push_back(fitted ? Prior{bandwidth, 1, 4}
-                                      : Prior{bandwidth, 1.02, 1.5, "", Prior::Bound::at_least_1});
+                                      : Prior{bandwidth, 1.02, 0.7, "", Prior::Bound::at_least_1});
   }
   return b.priors;
 }

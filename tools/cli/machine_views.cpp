@@ -9,6 +9,7 @@
 #include "tutti/core/formats/machines/dot_writer.hpp"
 #include "tutti/core/formats/machines/simgrid_writer.hpp"
 #include "tutti/core/machine/fabric.hpp"
+#include "tutti/core/machine/library.hpp"
 #include "tutti/core/machine/placement.hpp"
 #include "tutti/tools/study/machine_files.hpp"
 

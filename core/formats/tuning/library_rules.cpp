@@ -162,6 +162,7 @@ Usage library_usage(const LibraryProfile& profile, const Site& site, const Algor
     return usage;
   }
   usage.tree = has_tree(algorithm);
+  usage.reduces = collective.traits().reduces;
   usage.rooted = collective.traits().rooted();
   usage.protocol = nccl_estimate(profile, site,
                                  algorithm.name == "in_switch" ? NcclAlgorithm::nvls

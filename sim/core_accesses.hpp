@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "tutti/core/machine/scope.hpp"
+#include "tutti/core/program/program.hpp"
+
+namespace tutti::sim {
+
+// What each copy and reduction of a program does to memory, where ranks are cores that share it.
+class CoreAccesses {
+ public:
+  explicit CoreAccesses(const Program& program);
+  Accesses of(int rank_class, const Operation& operation) const;
+
+ private:
+  // How many peers read the same part of that range.
+  int readers(const Place& place) const;
+
+  const Program& program_;
+  std::vector<std::vector<Range>> read_by_peers_;  // By class.
+};
+
+}  // namespace tutti::sim
