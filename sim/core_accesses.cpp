@@ -30,16 +30,22 @@ CoreAccesses::CoreAccesses(const Program& program)
     for (const Place& source : program.classes[index].sources)
       if (source.rank != grid.rank_of(index))
         read_by_peers_[grid.class_of(source.rank)].push_back(source.range);
+  for (std::vector<Range>& ranges : read_by_peers_) std::ranges::sort(ranges);
 }
 
 int CoreAccesses::readers(const Place& place) const {
-  const Range& own = place.range;
   const auto& all = read_by_peers_[program_.layout.grid.class_of(place.rank)];
-  const auto overlaps = [&](const Range& other) {
-    return other.buffer == own.buffer && other.begin < own.end() && own.begin < other.end();
-  };
-  const auto first = std::ranges::find_if(all, overlaps);
-  return first == all.end() ? 0 : static_cast<int>(std::ranges::count(all, *first));
+  return static_cast<int>(std::ranges::equal_range(all, place.range).size());
+}
+
+double CoreAccesses::shared_part(const Place& place) const {
+  const Range& own = place.range;
+  Chunk shared = 0, counted_to = own.begin;
+  for (const Range& other : read_by_peers_[program_.layout.grid.class_of(place.rank)]) {
+    const Chunk begin = std::max(other.begin, counted_to), end = std::min(other.end(), own.end());
+    if (other.buffer == own.buffer && begin < end) shared += end - begin, counted_to = end;
+  }
+  return static_cast<double>(shared) / static_cast<double>(std::max<Chunk>(own.size, 1));
 }
 
 Accesses CoreAccesses::of(int rank_class, const Operation& operation) const {
@@ -47,7 +53,7 @@ Accesses CoreAccesses::of(int rank_class, const Operation& operation) const {
   const Rank self = program_.layout.grid.rank_of(rank_class);
   Accesses accesses{.writes = 1};
   if (operation.target.rank != self) accesses.remote = accesses.crossings = 1;
-  if (operation.target.rank == self && readers(operation.target) > 0) accesses.shared_writes = 1;
+  if (operation.target.rank == self) accesses.shared_writes = shared_part(operation.target);
   if (operation.kind == OperationKind::copy && is_fused(rank, operation)) return accesses;
   for (const Place& source : rank.sources_of(operation)) {
     ++accesses.reads;

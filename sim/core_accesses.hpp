@@ -14,8 +14,10 @@ class CoreAccesses {
   Accesses of(int rank_class, const Operation& operation) const;
 
  private:
-  // How many peers read the same part of that range.
+  // How many peers read that range.
   int readers(const Place& place) const;
+  // The share of it that any peer reads.
+  double shared_part(const Place& place) const;
 
   const Program& program_;
   std::vector<std::vector<Range>> read_by_peers_;  // By class.

@@ -106,6 +106,8 @@ class GraphBuilder {
       case OperationKind::compute:
         return then_if_costly({.kind = Kind::compute, .seconds = operation.duration.value});
       case OperationKind::handshake:
+        // A stream's buffers are deep enough for its first slice never to wait for room.
+        if (machine_.software.costs && machine_.software.costs->streams) return frontier_.clear();
         if (!machine_.software.handshakes) return;
         [[fallthrough]];
       case OperationKind::signal:

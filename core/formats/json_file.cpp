@@ -110,8 +110,13 @@ void set_at_path(Json& document, std::string_view path, const Json& value) {
             fmt::format("got \"{}\" in the path \"{}\", expected an index below {}", key, path, at->size()));
       at = &(*at)[index.get<std::size_t>()];
     } else if ((at->is_object() || at->is_null()) && !key.empty() && ++depth < max_depth) {
-      for (const auto& member : at->items())
-        if (same_name(member.key(), key)) key = member.key();
+      for (const auto& member : at->items()) {
+        // A library's name may have dots of its own.
+        const std::string& name = member.key();
+        if (name.find('.') != std::string::npos && path.substr(begin).starts_with(name + '.'))
+          key = name, end = begin + name.size();
+        if (same_name(name, key)) key = name;
+      }
       at = &(*at)[key];
     } else {
       throw BadInput(fmt::format("the path \"{}\" leads nowhere after \"{}\"", path, path.substr(0, begin)));

@@ -65,7 +65,7 @@ void add_algorithms(const JsonInput& input, LibraryProfile& profile) {
 }
 
 Calibration read_calibration(const JsonInput& input) {
-  input.expect_keys({"rows", "most_nodes", "collectives", "cross_validated", "undetermined"});
+  input.expect_keys({"rows", "most_nodes", "collectives", "cross_validated", "assumed"});
   Calibration calibration;
   input.read("rows", calibration.rows, 1, 1 << 30);
   input.read("most_nodes", calibration.most_nodes, 1, 1 << 24);

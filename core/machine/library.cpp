@@ -70,7 +70,8 @@ const LibraryProfile* find_profile(const Machine& machine, std::string_view libr
     const std::string name = lower_case(profile.name);
     if (name == wanted) return &profile;
     const std::ptrdiff_t common = std::ranges::mismatch(wanted, name).in1 - wanted.begin();
-    if (profile.family == family && family != Family::tutti && common > longest)
+    if (profile.family == family && family != Family::tutti &&
+        (common > longest || (common == longest && name.size() < nearest->name.size())))
       nearest = &profile, longest = common;
   }
   return nearest;

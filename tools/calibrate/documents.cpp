@@ -47,6 +47,21 @@ void scale_links(Json& machine, const LinkScales& links) {
     scale(member(machine, "network"), links.latency[between_nodes], links.bandwidth[between_nodes]);
 }
 
+// The figures that no row used, and that are only typical. An object stands for all of its figures.
+std::vector<std::string> unused_parts(const std::vector<Estimate>& estimates) {
+  std::vector<std::string> parts;
+  for (const Estimate& estimate : estimates) {
+    std::string part;
+    const auto is_within = [&](const Estimate& other) {
+      return other.used && (other.path + '.').starts_with(part + '.');
+    };
+    for (std::size_t end = 0; !estimate.used && (part.empty() || std::ranges::any_of(estimates, is_within));)
+      part = estimate.path.substr(0, end = estimate.path.find('.', end + 1));
+    if (!part.empty() && std::ranges::count(parts, part) == 0) parts.push_back(part);
+  }
+  return parts;
+}
+
 Json profile_json(const LibraryFit& fit, const Json& earlier) {
   LibraryProfile profile = fit.fitted.model.profile, blank(profile.name, profile.family);
   Json json = Json::object();
@@ -62,6 +77,8 @@ Json profile_json(const LibraryFit& fit, const Json& earlier) {
   for (const LeftOut& kind : fit.left_out)
     record["cross_validated"][kind.kind] = {{"median_error", rounded(kind.spread().median)},
                                             {"p90_error", rounded(kind.spread().p90)}};
+
+  record["assumed"] = unused_parts(fit.fitted.estimates);
 
   std::map<std::string, double> free_of_cost;
   for_each_figure(blank, [&](const std::string& path, double& figure, Unit) { free_of_cost[path] = figure; });

@@ -43,6 +43,9 @@ class Fit {
         settled_(priors.switches.size()) {
     for (const Prior& prior : priors.figures) {
       targets_.push_back(figures_.at(prior.path).first);
+      const bool is_detail = prior.path.ends_with("copies") || prior.path.ends_with(".slice");
+      deviations_.push_back(prior.deviation);
+      plain_deviations_.push_back(prior.deviation * (is_detail ? 0.1 : 1));
       const auto leader = std::ranges::find(priors.figures, prior.follows, &Prior::path);
       leaders_.push_back(leader == priors.figures.end() ? -1
                                                         : static_cast<int>(leader - priors.figures.begin()));
@@ -55,8 +58,8 @@ class Fit {
       if (simulates) samples_.refresh(model_);
       restore(state_);
     };
-    // A wide loss first, so that no row is given up as an outlier early.
-    for (const double noise : {0.6, 0.2}) noise_ = noise, descend(thorough);
+    const State typical = state_, first = start_from(typical, 0), second = start_from(typical, -2.5);
+    restore(first.loss <= second.loss ? first : second);
     renew();
     for (int sweep = 0; sweep < most_sweeps; ++sweep) {
       settle_noise();
@@ -85,9 +88,10 @@ class Fit {
     *targets_[figure] = is_frozen(figure) ? 1 : prior.shifted(shift);
   }
   bool is_frozen(int figure) const { return std::ranges::count(frozen_, figure) > 0; }
+  const std::vector<double>& deviations() const { return plain_ ? plain_deviations_ : deviations_; }
   double expected(int figure) const { return leaders_[figure] < 0 ? 0 : state_.shifts[leaders_[figure]]; }
   double surprise(int figure) const {
-    return (state_.shifts[figure] - expected(figure)) / priors_.figures[figure].deviation;
+    return (state_.shifts[figure] - expected(figure)) / deviations()[figure];
   }
   double residual(double miss) const {
     return std::copysign(std::sqrt(2 * std::log1p(miss * miss / (noise_ * noise_))), miss);
@@ -159,7 +163,7 @@ class Fit {
         column[bound_.size() + i] = (free_[i] == figure             ? 1
                                      : leaders_[free_[i]] == figure ? -1
                                                                     : 0) /
-                                    priors_.figures[free_[i]].deviation;
+                                    deviations()[free_[i]];
       column += stride;
     }
   }
@@ -185,6 +189,20 @@ class Fit {
     for (int pass = 0; pass < 3; ++pass)
       for (int figure = 0; figure < std::ssize(targets_); ++figure)
         if (!std::ranges::binary_search(free_, figure)) set(figure, expected(figure));
+  }
+
+  // Slow links and slow copies look alike from afar, so there is a start with poor efficiencies too. The loss
+  // is wide at first, so that no row is given up early, and what all algorithms share gets to explain the
+  // rows before the details of single ones may.
+  State start_from(State state, double efficiency_shift) {
+    for (std::size_t figure = 0; figure < targets_.size(); ++figure)
+      if (priors_.figures[figure].path.ends_with("efficiency")) state.shifts[figure] = efficiency_shift;
+    restore(state);
+    plain_ = true;
+    for (const double noise : {0.6, 0.2}) noise_ = noise, descend(thorough);
+    plain_ = false;
+    descend(thorough);
+    return state_;
   }
 
   // The loss turns from square to logarithm at about twice the typical error. Few rows for each figure make
@@ -290,6 +308,9 @@ class Fit {
   Figures figures_;
   std::vector<double*> targets_;
   std::vector<int> leaders_, frozen_;
+
+  std::vector<double> deviations_, plain_deviations_;
+  bool plain_ = true;
 
   State state_;
   double noise_ = 1, margin_ = 0;

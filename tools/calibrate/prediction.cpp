@@ -74,10 +74,20 @@ std::vector<Predicted> predict_all(std::span<const Measurement> rows, const Mach
   std::vector<Predicted> all(rows.size(), {.skipped = "its worker process died, perhaps for lack of memory"});
   // Rows that share a plan go to one worker, the largest first.
   std::map<std::tuple<int, Collective, std::string>, std::vector<std::size_t>> alike;
+  // A library's own choice, and a run that forces it, are one simulation.
+  std::map<std::tuple<std::string, Collective, int, DataType, Bytes, std::optional<Transport>, std::string>,
+           std::size_t>
+      first;
+  std::vector<std::size_t> same_as(rows.size());
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const Case c = case_of(rows[i], machine);
     all[i].uncalibrated = missing_calibration(c);
-    alike[{-c.collective.ranks, c.collective, to_string(library_choice(c, c.algorithm))}].push_back(i);
+    const std::string choice = to_string(library_choice(c, c.algorithm));
+    const Measurement& row = rows[i];
+    same_as[i] =
+        first.try_emplace({row.library, c.collective, row.nodes, row.type, row.size, c.transport, choice}, i)
+            .first->second;
+    if (same_as[i] == i) alike[{-c.collective.ranks, c.collective, choice}].push_back(i);
   }
   std::vector<std::vector<std::size_t>> batches;
   batches.reserve(alike.size());
@@ -91,6 +101,7 @@ std::vector<Predicted> predict_all(std::span<const Measurement> rows, const Mach
   if (jobs > 1) run_in_workers(batches, jobs, work, done);
   for (std::size_t batch = 0; jobs == 1 && batch < batches.size(); ++batch)
     for (const std::size_t i : batches[batch]) done(i, work(i));
+  for (std::size_t i = 0; i < rows.size(); ++i) all[i] = all[same_as[i]];
   return all;
 }
 

@@ -31,7 +31,7 @@ class Builder {
     one(".slice", typical.slice, deviation);
     one(".slice_bandwidth", typical.slice_bandwidth, deviation);
     one(".slice_growth", typical.slice_growth, 1);
-    if (typical.efficiency < 1) one(".efficiency", typical.efficiency, 1.2);
+    if (typical.efficiency < 1) one(".efficiency", typical.efficiency, std::max(deviation, 1.2));
   }
 
   void add_switch(const std::string& path, std::vector<double> values) {

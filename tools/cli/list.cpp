@@ -6,6 +6,7 @@
 #include "tutti/core/algorithms/catalogue.hpp"
 #include "tutti/core/base/names.hpp"
 #include "tutti/tools/cli/commands.hpp"
+#include "tutti/tools/study/library_cases.hpp"
 #include "tutti/tools/study/machine_files.hpp"
 #include "tutti/tools/study/measured.hpp"
 #include "tutti/tools/study/shipped.hpp"
@@ -92,7 +93,8 @@ void list_machines(Format format) {
     rows.push_back({{"name", name},
                     {"nodes", machine.nodes == unlimited ? Json() : Json(machine.nodes)},
                     {"devices_per_node", machine.node.devices},
-                    {"description", machine.description}});
+                    {"description", machine.description},
+                    {"calibrated_for", calibrated_libraries(machine)}});
   }
   write_rows({{"machines", rows}}, "machines", format);
 }

@@ -9,8 +9,8 @@
 #include "tutti/core/formats/machines/dot_writer.hpp"
 #include "tutti/core/formats/machines/simgrid_writer.hpp"
 #include "tutti/core/machine/fabric.hpp"
-#include "tutti/core/machine/library.hpp"
 #include "tutti/core/machine/placement.hpp"
+#include "tutti/tools/study/library_cases.hpp"
 #include "tutti/tools/study/machine_files.hpp"
 
 namespace tutti::cli {
@@ -130,6 +130,7 @@ Json describe(const Machine& machine) {
     description["cables"] = fabric->cables().size();
     description["switches"] = fabric->vertices() - fabric->endpoints();
   }
+  description["calibrated_for"] = calibrated_libraries(machine);
   if (!machine.assumptions.empty()) description["assumptions"] = machine.assumptions;
   return description;
 }

@@ -76,7 +76,7 @@ std::string results_table(const Json& rows) {
   Table table("rlrrrrl");
   std::string heading;
   Json size;
-  bool any_verified = false;
+  bool any_verified = false, any_uncalibrated = false;
   for (const Json& row : rows) {
     if (std::string next = heading_of(row); next != heading) {
       if (!heading.empty()) table.add({});
@@ -94,6 +94,7 @@ std::string results_table(const Json& rows) {
     else
       cells.push_back(row.contains("skipped") ? "skipped: " + cell_text(row.at("skipped"))
                                               : "FAILED: " + cell_text(row.at("failed")));
+    any_uncalibrated = any_uncalibrated || !row.value("calibrated", true);
     any_verified = any_verified || row.at("verified") == true;
     table.add(std::move(cells));
     if (const std::string note = offload_note(row); !note.empty()) table.add({"", "      " + note});
@@ -101,7 +102,10 @@ std::string results_table(const Json& rows) {
     for (const std::string& note : what_if_notes(row)) table.add({"", "      " + note});
   }
   return table.text() +
-         (any_verified ? "\n* fastest at this size. Every schedule with a time was verified.\n" : "");
+         (any_verified ? "\n* fastest at this size. Every schedule with a time was verified.\n" : "") +
+         (any_uncalibrated
+              ? "Not calibrated. tutti list machines names the libraries that are, for --library.\n"
+              : "");
 }
 
 std::string tuned_table(const Json& document) {

@@ -51,13 +51,21 @@ Priced priced(const Case& c, const Plan& plan, const Machine& machine) {
 void check_priceable(const Case& c) {
   const LibraryProfile* profile = profile_of(c);
   if (!profile) return;
-  if (c.offloading.needs_stages() || c.accuracy.allows_loss() || (c.experiment && c.experiment->has_phases()) ||
-      (c.transport && profile->family != Family::tutti))
+  if (c.offloading.needs_stages() || c.accuracy.allows_loss() ||
+      (c.experiment && c.experiment->has_phases()) || (c.transport && profile->family != Family::tutti))
     throw NotApplicable(
         fmt::format("the profile of {} prices one exact collective that runs alone, on the library's own "
                     "transport; for more, set "
                     "the library to tutti",
                     profile->name));
+}
+
+std::string calibrated_libraries(const Machine& machine) {
+  std::vector<std::string_view> names;
+  for (std::size_t i = 0; machine.libraries && i < machine.libraries->profiles.size(); ++i)
+    if (const LibraryProfile& profile = machine.libraries->profiles[i]; profile.calibration)
+      names.push_back(profile.name);
+  return names.empty() ? "nothing" : fmt::format("{}", fmt::join(names, ", "));
 }
 
 std::string missing_calibration(const Case& c) {

@@ -31,6 +31,9 @@ void check_priceable(const Case& c);
 // Why no measurement backs the case's time, or nothing if some do.
 std::string missing_calibration(const Case& c);
 
+// Their names, with commas between them, or "nothing".
+std::string calibrated_libraries(const Machine& machine);
+
 // The library's name, or nothing for Tutti's own software.
 std::string_view library_of(const Case& c);
 

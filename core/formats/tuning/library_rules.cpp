@@ -96,6 +96,14 @@ AlgorithmChoice unsegmented(AlgorithmChoice choice, CollectiveKind kind) {
   return choice;
 }
 
+AlgorithmChoice as_coded(const LibraryProfile& profile, AlgorithmChoice choice, CollectiveKind kind) {
+  choice = unsegmented(choice, kind);
+  // Open MPI's trees start the sends to all children at once.
+  if (profile.family == Family::openmpi && kind == broadcast && choice.name.ends_with("nomial"))
+    choice.parameters.try_emplace("rounds_in_flight", 1024);
+  return choice;
+}
+
 bool has_tree(const AlgorithmChoice& choice) {
   return choice.name == "double_binary_tree" || std::ranges::any_of(choice.levels, has_tree);
 }
@@ -124,24 +132,30 @@ AlgorithmChoice library_default(const LibraryProfile& profile, const Site& site)
              : openmpi_default(call) > 0 ? openmpi.runs({}, call)
                                          : AlgorithmChoice{call.collective.traits().scans() ? "linear" : ""};
   if (choice.name.empty() || !offers(kind, choice.name)) choice = {std::string(catalogue(kind).front().name)};
-  return library_meaning(profile, site, without_alias(choice, kind));
+  choice = without_alias(choice, kind);
+  // Past the ranks that Tutti can write them for, the nearest that moves the same bytes stands in.
+  for (const auto& [own, other] :
+       {std::pair("neighbor_exchange", "ring"), {"scatter_allgather", "scatter_doubling"}})
+    if (choice.name == own && call.collective.ranks > find_algorithm(kind, own).max_ranks) choice = {other};
+  return as_coded(profile, choice, kind);
 }
 
 AlgorithmChoice library_meaning(const LibraryProfile& profile, const Site& site, AlgorithmChoice asked) {
   if (profile.family == Family::tutti || asked.stored) return asked;
   const Call call = regular(site.call);
   const CollectiveKind kind = call.collective.kind;
-  // Open MPI names its binary tree in two ways.
+  // Open MPI names its binary tree, and its linear algorithms, in two ways.
+  if (asked.name == "linear" && !offers(kind, asked.name)) asked.name = "basic_linear";
   if (asked.name == "binary" && kind == broadcast) asked.name = "binary_tree";
   const std::string own = std::string(family_names[static_cast<int>(profile.family)]) + ':' + asked.name;
-  if (find_alias(kind, own)) asked.name = own;
+  if (find_alias(kind, own))
+    asked.name = own;
+  else if (profile.family == Family::mpich && find_alias(kind, "openmpi:" + asked.name))
+    asked = without_alias({"openmpi:" + asked.name, asked.parameters},
+                          kind);  // Benchmarks use these for any MPI.
   if (asked.name.starts_with("openmpi:"))
     asked = openmpi.runs({.rules = {{std::string(traits_of(kind).name), {}, asked}}}, call);
-  asked = unsegmented(asked, kind);
-  // Its trees start the sends to all children at once.
-  if (profile.family == Family::openmpi && kind == broadcast && asked.name.ends_with("nomial"))
-    asked.parameters.try_emplace("rounds_in_flight", 1024);
-  return asked;
+  return as_coded(profile, asked, kind);
 }
 
 Usage library_usage(const LibraryProfile& profile, const Site& site, const AlgorithmChoice& algorithm,
