@@ -58,8 +58,11 @@ class Fit {
       if (simulates) samples_.refresh(model_);
       restore(state_);
     };
-    const State typical = state_, first = start_from(typical, 0), second = start_from(typical, -2.5);
-    restore(first.loss <= second.loss ? first : second);
+    // The loss is wide at first, so that no row is given up early. What all algorithms share gets to explain
+    // the rows before the details of single ones may.
+    for (const double noise : {0.6, 0.2}) noise_ = noise, descend(thorough);
+    plain_ = false;
+    descend(thorough);
     renew();
     for (int sweep = 0; sweep < most_sweeps; ++sweep) {
       settle_noise();
@@ -189,20 +192,6 @@ class Fit {
     for (int pass = 0; pass < 3; ++pass)
       for (int figure = 0; figure < std::ssize(targets_); ++figure)
         if (!std::ranges::binary_search(free_, figure)) set(figure, expected(figure));
-  }
-
-  // Slow links and slow copies look alike from afar, so there is a start with poor efficiencies too. The loss
-  // is wide at first, so that no row is given up early, and what all algorithms share gets to explain the
-  // rows before the details of single ones may.
-  State start_from(State state, double efficiency_shift) {
-    for (std::size_t figure = 0; figure < targets_.size(); ++figure)
-      if (priors_.figures[figure].path.ends_with("efficiency")) state.shifts[figure] = efficiency_shift;
-    restore(state);
-    plain_ = true;
-    for (const double noise : {0.6, 0.2}) noise_ = noise, descend(thorough);
-    plain_ = false;
-    descend(thorough);
-    return state_;
   }
 
   // The loss turns from square to logarithm at about twice the typical error. Few rows for each figure make
