@@ -135,7 +135,7 @@ std::string to_table(const Json& rows) {
   std::string alignment;
   for (const TextColumn& column : shown) alignment += column.numeric ? 'r' : 'l';
   Table table(alignment);
-  const std::string heading = facts.empty() ? "" : paragraph(fmt::format("{}", fmt::join(facts, "; ")));
+  std::string heading = facts.empty() ? "" : paragraph(fmt::format("{}", fmt::join(facts, "; ")));
   if (columns.empty()) return heading;
   std::vector<std::string> cells(shown.size());
   std::ranges::transform(shown, cells.begin(), &TextColumn::title);

@@ -190,7 +190,8 @@ function curvesView(sweep) {
     // A barrier has no size, and so no line beside those of other collectives.
     const others = sweep.besides(along).filter(({values}) => along !== sweep.size || !values.includes("barrier"));
     const lines = [state.lines, sweep.algorithm, others.at(-1)].find((dimension) => others.includes(dimension));
-    const isFree = (dimension) => ![along, lines].some((other) => other && dimension.follows(other, sweep.points));
+    const isFree = (dimension) =>
+      ![along, lines].some((other) => other && other !== sweep.size && dimension.follows(other, sweep.points));
     const {points, choices, phrases} = sweep.narrow(
       sweep.points,
       sweep.besides(along, lines).filter(isFree),
