@@ -9,7 +9,7 @@
 namespace tutti::synthesis {
 namespace {
 
-constexpr double usual_transfers = 1'500'000, small_draft = 10'000, most_refined = 80'000;
+constexpr double usual_transfers = 1'500'000, small_draft = 10'000, most_refined = 80'000, most_at_once = 500;
 // A rival must be this much faster to be worth its intricacy, and within that much to be worth refining.
 constexpr double worthwhile = 0.001, promising = 1.3, for_each_doubling = 0.003;
 
@@ -84,7 +84,10 @@ Seconds Contest::challenge(Entry& best, Draft draft, std::string method) {
 void Contest::even_out(Entry entry) {
   if (entry.draft.transfers.empty()) return;
   entry.draft.largest_message = std::ranges::max(entry.draft.transfers, {}, &Transfer::size).size;
-  if (entry.draft.largest_message == 1 && entry.draft.messages() > small_draft) return;
+  // The time to simulate grows with the square of the flows that compete at once.
+  if (entry.draft.largest_message == 1 &&
+      (entry.draft.messages() > small_draft || entry.draft.messages() > most_at_once * entry.draft.steps()))
+    return;
   for (int halvings = 0;
        halvings < 4 && entry.draft.largest_message > 0 && may_refine(entry, 1 << halvings / 2); ++halvings) {
     if (const Seconds time = enter(entry.draft, entry.method + ", even messages");
