@@ -40,7 +40,7 @@ class Measurements(CommandTest):
         expected = self.validate(clean)
         self.assertEqual(self.facts(clean), [("allreduce", 8, 1048576, 100.5), ("allreduce", 4, 4096, 9), ("barrier", 2, 0, 3)])
         european = clean.replace(",", ";").replace("; ", ", ").replace("100.5", "100,5")
-        for text in ("\ufeff" + clean.replace("\n", "\r\n"), clean.upper(), european, "Exported today\n\n" + clean + "\n,,,,,,,,\n\n", clean + "\n" + HEADER):
+        for text in ("\ufeff" + clean.replace("\n", "\r\n"), clean.replace("\n", "\r"), clean.upper(), european, "Exported today\n\n" + clean + "\n,,,,,,,,\n\n", clean + "\n" + HEADER):
             with self.subTest(text=text):
                 self.assertEqual(self.validate(text), expected)
 

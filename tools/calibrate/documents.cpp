@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -135,9 +136,11 @@ std::optional<Measurements> parse_measurements(const std::string& path, const st
     input.expect_version(1);
     return read_results(input.at("results"));
   }
-  if (auto rows = read_measurement_csv(path, text)) return rows;
-  if (auto rows = read_nccl_tests(path, text, facts)) return rows;
-  return read_mpi_benchmark(path, text, facts);
+  std::string lines = text;
+  if (lines.find('\n') == std::string::npos) std::ranges::replace(lines, '\r', '\n');
+  if (auto rows = read_measurement_csv(path, lines)) return rows;
+  if (auto rows = read_nccl_tests(path, lines, facts)) return rows;
+  return read_mpi_benchmark(path, lines, facts);
 }
 
 Machine read_scaled(const std::string& document, const LinkScales& links) {

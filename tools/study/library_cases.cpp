@@ -71,8 +71,8 @@ std::string calibrated_libraries(const Machine& machine) {
 std::string missing_calibration(const Case& c) {
   const std::string_view library = library_of(c);
   const LibraryProfile* profile = profile_of(c);
-  const std::string lack = fmt::format("{} has no calibration for {}", c.machine->name,
-                                       library.empty() ? "Tutti's own software" : library);
+  std::string lack = fmt::format("{} has no calibration for {}", c.machine->name,
+                                 library.empty() ? "Tutti's own software" : library);
   if (!profile || !profile->calibration) return lack;
   if (lower_case(profile->name) != lower_case(library))
     return fmt::format("{}, so that of {} stands in", lack, profile->name);

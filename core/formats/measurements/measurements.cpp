@@ -99,7 +99,7 @@ class Header {
       const auto times =
           std::ranges::count_if(cells_, [&](const auto& cell) { return same_name(cell, title); });
       if (times > 1) throw BadInput(fmt::format("got the column {} twice, expected it once", title));
-      if (times == 0 && title != titles[machine] && title != titles[algorithm])
+      if (times == 0 && title != titles[machine])
         throw BadInput(
             fmt::format("expected a column {}, as in the header {}", title, fmt::join(titles, ",")));
     }
