@@ -43,3 +43,11 @@ function(tutti_library name folder)
   tutti_headers(tutti_${name} ${folder})
   tutti_warnings(tutti_${name})
 endfunction()
+
+# Lets a program that links `target` find our modules with dlopen. Tutti's own installed programs find them from
+# their own place. Unlike RUNPATH, RPATH also holds when a sanitizer calls dlopen on the program's behalf.
+function(tutti_loads_modules target)
+  set(built $<$<NOT:$<BOOL:$<TARGET_PROPERTY:BUILD_WITH_INSTALL_RPATH>>>:LINKER:-rpath,${CMAKE_LIBRARY_OUTPUT_DIRECTORY}>)
+  target_link_options(${target} INTERFACE LINKER:--disable-new-dtags $<BUILD_INTERFACE:${built}>
+                      $<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/lib>)
+endfunction()

@@ -12,8 +12,5 @@ if(NOT TUTTI_SANITIZE)
   target_compile_options(tutti_sim PRIVATE -O3)
 endif()
 target_link_libraries(tutti_sim PUBLIC Tutti::core PRIVATE ${CMAKE_DL_LIBS})
-# Unlike RUNPATH, RPATH also holds when a sanitizer calls dlopen on the program's behalf.
-target_link_options(tutti_sim INTERFACE LINKER:--disable-new-dtags
-                    $<BUILD_INTERFACE:$<$<NOT:$<BOOL:$<TARGET_PROPERTY:INSTALL_RPATH>>>:LINKER:-rpath,${CMAKE_LIBRARY_OUTPUT_DIRECTORY}>>
-                    $<INSTALL_INTERFACE:LINKER:-rpath,$<INSTALL_PREFIX>/lib>)
+tutti_loads_modules(tutti_sim)
 add_dependencies(tutti_sim tutti_simgrid)

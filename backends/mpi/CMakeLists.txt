@@ -1,7 +1,6 @@
 tutti_library(mpi backends *.cpp)
 target_link_libraries(tutti_mpi PUBLIC Tutti::runtime PRIVATE ${CMAKE_DL_LIBS})
-target_link_options(tutti_mpi INTERFACE LINKER:--disable-new-dtags
-                    $<BUILD_INTERFACE:LINKER:-rpath,${CMAKE_LIBRARY_OUTPUT_DIRECTORY}>)
+tutti_loads_modules(tutti_mpi)
 
 # For each MPI that is installed: a module, and MPI::<name> for the tests and benchmarks that call it.
 set(found "")

@@ -5,6 +5,7 @@ wrong there. Its message lists what it takes, which must be what the schema list
 """
 
 import copy
+import functools
 import json
 import re
 import subprocess
@@ -30,6 +31,8 @@ SAMPLES = [
     {**RING, "collective": "allgatherv", "counts": {"skew": 1}, "placement": {"policy": "cyclic"}},
     {**RING, "offload": "triggered", "counters": "naive", "start_order": "same"},
     {**RING, "stragglers": {"delay": "1us"}, "noise": {"mean": "1us"}},
+    {**RING, "steps": 3, "fits": "rccl"},
+    {"grid": "8x8x8", "boxes": "same", "input": "positive", "direction": "backward", "planning": "estimate"},
     {"kind": "schedule", "collective": "barrier", "levels": [{"size": 2, "rotates": True}], "ranks": [{"steps": [{"signal": 1}, {"wait": 1}]}]},
 ]
 # These are taken out of a machine before it is parsed.
@@ -43,6 +46,8 @@ def load(text):
 def schema_for(document):
     if document.get("kind") == "schedule":
         return "schedule.schema.json"
+    if "grid" in document:
+        return "fft.schema.json"
     if "grid" in document:
         return "fft.schema.json"
     if "kind" not in document and "ranks" in document:
@@ -59,7 +64,7 @@ def places(value, schema, file, path=()):
     while "$ref" in schema:
         other, pointer = schema["$ref"].split("#") if "#" in schema["$ref"] else (schema["$ref"], "")
         file = other or file
-        schema = SCHEMAS[file]["$defs"][pointer.split("/")[-1]] if pointer else SCHEMAS[file]
+        schema = functools.reduce(dict.get, pointer.split("/")[1:], SCHEMAS[file])
     if "anyOf" in schema:
         yield from places(value, next(s for s in schema["anyOf"] if validator(s, file).is_valid(value)), file, path)
         return
@@ -98,7 +103,8 @@ class Schemas(CommandTest):
         for key in (0, *path)[:-1]:
             holder = holder[key]
         holder[(0, *path)[-1]] = value
-        return subprocess.run([TUTTI, "show", self.write("probe.json", changed[0])], capture_output=True, text=True).stderr
+        command = "synthesize" if "fits" in document else "show"
+        return subprocess.run([TUTTI, command, self.write("probe.json", changed[0])], capture_output=True, text=True).stderr
 
     def test_every_file_that_we_ship_show_or_write_fits_its_schema(self):
         for schema in SCHEMAS.values():
