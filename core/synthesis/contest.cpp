@@ -85,6 +85,7 @@ void Contest::even_out(Entry entry) {
   if (entry.draft.transfers.empty()) return;
   entry.draft.largest_message = std::ranges::max(entry.draft.transfers, {}, &Transfer::size).size;
   // The time to simulate grows with the square of the flows that compete at once.
+  if (!entry.draft.paced && problem_.machine.node.device.copy_engines == unlimited) return;
   if (entry.draft.largest_message == 1 &&
       (entry.draft.messages() > small_draft || entry.draft.messages() > most_at_once * entry.draft.steps()))
     return;

@@ -73,6 +73,7 @@ Draft in_segments(const Draft& draft, int segments, Overlap overlap) {
 }
 
 Draft unpaced(Draft draft) {
+  draft.paced = false;
   for (Transfer& transfer : draft.transfers) transfer.channel = static_cast<Channel>(transfer.round);
   return draft;
 }

@@ -48,6 +48,7 @@ struct Draft {
   bool sums_everywhere = false;  // An allreduce as an allgather, after which each rank reduces on its own.
 
   Chunk largest_message = max_chunks;
+  bool paced = true;
 
   int steps() const;
   // Before neighbouring chunks are joined.

@@ -103,8 +103,9 @@ void enter_pipelines(Contest& contest, const Packer& packer, Seconds overhead, d
   // Several channels, or none of the pacing, hide the gaps between rounds. Each way gets fewer segments for
   // as long as that helps.
   for (const auto& [channels, paced] : {std::pair(2, true), {1, false}, {3, true}, {1, true}}) {
+    const bool all_at_once = !paced && contest.problem().machine.node.device.copy_engines == unlimited;
     const double most =
-        std::min({ideal, most_pipelined_transfers / draft.messages() / channels,
+        std::min({ideal, most_pipelined_transfers / (all_at_once ? 32 : 1) / draft.messages() / channels,
                   most_chunks / static_cast<double>(draft.chunks * draft.blocks * channels), 256.0});
     Seconds last = forever;
     for (int segments = static_cast<int>(most); segments >= 2; segments = segments * 2 / 3) {
