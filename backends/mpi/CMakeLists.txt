@@ -36,3 +36,8 @@ target_compile_options(tutti_drop_in PRIVATE -ftls-model=initial-exec)
 target_link_libraries(tutti_drop_in PRIVATE Tutti::mpi)
 target_link_options(tutti_drop_in PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/drop_in/exports.map
                     LINKER:--as-needed)
+if(TARGET Tutti::level_zero)
+  target_sources(tutti_drop_in PRIVATE drop_in/level_zero/contexts.cpp)
+  target_include_directories(tutti_drop_in SYSTEM PRIVATE ${LEVEL_ZERO_INCLUDE_DIR})
+  target_compile_definitions(tutti_drop_in PRIVATE TUTTI_LEVEL_ZERO)
+endif()

@@ -82,6 +82,8 @@ class Library {
 
   virtual std::string version() const = 0;
   virtual void start(bool threads) = 0;
+  // Collective. After traffic of ours just before MPI is finalized.
+  virtual void settle() = 0;
   virtual void finish() = 0;
   virtual void abort(int status) = 0;
   virtual bool is_running() const = 0;

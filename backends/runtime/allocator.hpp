@@ -32,6 +32,7 @@ class Allocator {
   Memory on_device(Bytes size);
   Memory pinned(Bytes size);
 
+  void use(std::shared_ptr<Device> device) { device_ = std::move(device); }
   const Heap& heap() const { return *heap_; }
   // Null for the application's own allocations.
   std::shared_ptr<DeviceBlock> block_at(const std::byte* base);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <optional>
 #include <thread>
 
 #include "tutti/backends/runtime/network.hpp"
@@ -16,6 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint32_t being_written = 1, written = 2;
+constexpr std::uint64_t no_call = ~std::uint64_t{0};
 constexpr auto spin_time = 500us;
 // A signal is not fenced against its look for sleepers, as that would add a cache miss to every call. A new
 // sleeper instead stays up until such a store must have arrived, and never sleeps for longer than a nap.
@@ -83,10 +85,17 @@ void Board::stage(const Signature& signature, Bytes peek) {
   compare_headers(signature);
 }
 
-void Board::decline() {
-  constexpr std::uint64_t no_call = ~std::uint64_t{0};
-  send_header(Offer::staged, {no_call, no_call});
+void Board::decline(std::uint32_t reason) {
+  send_header(Offer::staged, {no_call, reason});
   await_staging({});
+}
+
+std::uint32_t Board::least_reason() const {
+  std::optional<std::uint32_t> least;
+  for (Rank rank = 0; rank < ranks_; ++rank)
+    if (const Header& other = header(rank, bank_); other.call == no_call)
+      least = std::min(least.value_or(other.method), other.method);
+  return least.value_or(0);
 }
 
 void Board::await_staging(Bytes peek) {

@@ -77,8 +77,10 @@ class Board {
 
   // While this is set, ranks that disagree throw Declined, and go on.
   void set_tentative(bool tentative) { tentative_ = tentative; }
-  // Takes part in a tentative call only to end it.
-  void decline();
+  // Takes part in a tentative call only to end it, for a reason that means something to the caller.
+  void decline(std::uint32_t reason);
+  // After such a call: the least reason that any rank gave, or 0 if the ranks only disagreed.
+  std::uint32_t least_reason() const;
 
   // This rank's events up to `index` have happened.
   void signal(int index) {

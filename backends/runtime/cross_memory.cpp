@@ -9,7 +9,10 @@
 namespace tutti {
 namespace {
 
-constexpr int trial_calls = 8, size_classes = 64;
+constexpr int size_classes = 64;
+// Short calls are cheap to try and easily disturbed, so they get more turns.
+constexpr int least_trials = 4, most_trials = 14;
+constexpr double trial_seconds = 0.02;
 // Below this the system call alone takes longer than the copy that it saves.
 constexpr Bytes least_message{16 << 10};
 // A rank looks for a failure between two of these, as a peer that has failed may have freed its buffer.
@@ -34,7 +37,9 @@ std::size_t CrossMemory::place_of(CollectiveKind kind, Bytes message) {
 }
 
 bool CrossMemory::is_open(const Contest& contest) const {
-  return use_ == CrossMemoryUse::when_faster && contest.calls < trial_calls;
+  const bool has_time = contest.calls * std::min(contest.best[0], contest.best[1]) < trial_seconds;
+  return use_ == CrossMemoryUse::when_faster &&
+         (contest.calls < least_trials || (contest.calls < most_trials && has_time));
 }
 
 bool CrossMemory::may_win(CollectiveKind kind, Bytes message) const {

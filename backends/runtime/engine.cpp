@@ -91,22 +91,35 @@ Engine::Engine(const Membership& membership, const Options& options, std::option
       planner_(rank(), ranks(), membership_.ranks_per_node, options_),
       host_(board_, planner_, allocator(), options_.cross_memory),
       queue_([this](CallPlan& plan, Buffers buffers) { execute(plan, buffers); }, shared_.affinity) {
-  bootstrap_.set_timeout(options.timeout);
+  planner_.link = membership_.ranks_per_node == ranks()
+                      ? Link::in_shared_memory(options_)
+                      : Link::between_machines(options_, membership_.ranks_per_node);
+  options.device ? connect_device() : bootstrap_.close();
+}
+
+void Engine::connect_device() {
+  bootstrap_.set_timeout(options_.timeout);
   bootstrap_.set_watch([this] { board_.check(); });
-  const bool one_node = membership_.ranks_per_node == ranks();
-  planner_.link = one_node ? Link::in_shared_memory(options_)
-                           : Link::between_machines(options_, membership_.ranks_per_node);
-  if (!options.device) {
-    bootstrap_.close();
-    return;
-  }
   try {
     device_.emplace(options_, bootstrap_, board_, planner_, allocator(), host_);
-    if (one_node) planner_.link = Link::between_devices(options_, device_->paths());
+    if (membership_.ranks_per_node == ranks())
+      planner_.link = Link::between_devices(options_, device_->paths());
   } catch (const std::exception& error) {
     board_.record_own_failure(error);
     throw;
   }
+}
+
+bool Engine::add_device(std::shared_ptr<Device> device) {
+  bootstrap_ = meet_node();
+  const std::vector<Parcel> brought = bootstrap_.exchange(Parcel::of(device != nullptr));
+  if (!std::ranges::all_of(brought, &Parcel::as<bool>)) {
+    bootstrap_.close();
+    return false;
+  }
+  allocator().use(options_.device = std::move(device));
+  connect_device();
+  return true;
 }
 
 Bootstrap Engine::meet_node() const {
@@ -208,11 +221,11 @@ bool Engine::try_run(const Parts& parts) {
   });
 }
 
-void Engine::decline() {
+void Engine::decline(std::uint32_t reason) {
   queue_.drain();
   board_.check();
   board_.begin_call();
-  board_.decline();
+  board_.decline(reason);
 }
 
 // A network that allows no other thread leaves only this one to run the call.

@@ -34,7 +34,11 @@ class Engine {
   // place, it changes nothing and returns false on all of them.
   bool try_run(const Call& call);
   bool try_run(const Parts& parts);
-  void decline();
+  void decline(std::uint32_t reason = 0);
+  std::uint32_t least_reason() const { return board_.least_reason(); }
+  // Collective within the node, for a communicator that has no device and has not been split. If any of its
+  // ranks brings none, it changes nothing and returns false.
+  bool add_device(std::shared_ptr<Device> device);
   CallQueue::Ticket start(const std::shared_ptr<CallPlan>& plan, const void* input, void* output);
   std::shared_ptr<Engine> split(int colour, int key);
   void copy(std::byte* target, const std::byte* source, Bytes size);
@@ -54,6 +58,7 @@ class Engine {
   template <class Attempt>
   bool tentatively(const Attempt& attempt);
   Bootstrap meet_node() const;
+  void connect_device();
   int sharing() const { return Planner::sharing_memory(membership_.ranks_per_node, options_); }
   Inheritance found_job();
   void execute(CallPlan& plan, Buffers buffers);

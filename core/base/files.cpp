@@ -23,6 +23,8 @@ struct Close {
 };
 using File = std::unique_ptr<std::FILE, Close>;
 
+void (*files_watcher)(std::string_view) = nullptr;
+
 bool write_all(const File& file, std::string_view content) {
   return file && std::fwrite(content.data(), 1, content.size(), file.get()) == content.size() &&
          std::fflush(file.get()) == 0;
@@ -33,6 +35,8 @@ bool write_all(const File& file, std::string_view content) {
 }
 
 }  // namespace
+
+void watch_files_read(void (*watcher)(std::string_view content)) { files_watcher = watcher; }
 
 std::string read_file(const std::string& path, std::size_t most) {
   const File file(std::fopen(path.c_str(), "rb"));
@@ -48,6 +52,7 @@ std::string read_file(const std::string& path, std::size_t most) {
   if (too_long || text.size() > most)
     throw BadInput(fmt::format("{}: expected a file of at most {}", path,
                                to_string(Bytes{static_cast<std::int64_t>(most)})));
+  if (files_watcher) files_watcher(text);
   return text;
 }
 

@@ -9,6 +9,9 @@ namespace tutti {
 // Throws BadInput if the file cannot be read or has more than `most` bytes.
 std::string read_file(const std::string& path, std::size_t most);
 
+// Shows `watcher` what `read_file` returns from now on, or ends that if it is null.
+void watch_files_read(void (*watcher)(std::string_view content));
+
 // Writes a file whole or not at all: one that is already there stays until the new one is complete. Throws
 // BadInput if it cannot.
 void replace_file(const std::string& path, std::string_view content);

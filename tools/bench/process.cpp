@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/os.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -51,6 +52,16 @@ Cost measure(const std::vector<std::string>& command) {
 Cost median(std::vector<Cost> runs) {
   std::ranges::sort(runs, {}, &Cost::cpu_seconds);
   return runs[runs.size() / 2];
+}
+
+std::vector<int> rank_counts(const std::vector<std::string>& words, std::vector<int> usual) {
+  cpu_set_t cores;
+  sched_getaffinity(0, sizeof cores, &cores);
+  std::erase_if(usual, [&](int ranks) { return !words.empty() || ranks > CPU_COUNT(&cores); });
+  for (const std::string& word : words)
+    if (const int ranks = usual.emplace_back(std::atoi(word.c_str())); ranks < 2 || ranks > CPU_COUNT(&cores))
+      throw BadInput(fmt::format("got \"{}\", expected from 2 to {} ranks", word, CPU_COUNT(&cores)));
+  return usual;
 }
 
 std::string sibling_program(std::string_view name) {

@@ -21,6 +21,9 @@ Cost measure(const std::vector<std::string>& command);
 // The run with the median CPU time.
 Cost median(std::vector<Cost> runs);
 
+// Those that the words give, or else the usual ones as far as there are cores. Throws BadInput.
+std::vector<int> rank_counts(const std::vector<std::string>& words, std::vector<int> usual);
+
 // A program in the same folder as this one.
 std::string sibling_program(std::string_view name);
 

@@ -14,6 +14,7 @@ struct Arguments {
   Format format = Format::table;
   std::vector<Setting> overrides;
   std::string measurements;  // A file to save measured times in.
+  std::string resume;        // The journal of a sweep.
   int jobs = 1;
   bool program = false;
   std::string dialect = "rccl";

@@ -12,6 +12,7 @@
 #include "tutti/core/formats/schedules/schedule_file.hpp"
 #include "tutti/core/formats/text_file.hpp"
 #include "tutti/tools/report/report.hpp"
+#include "tutti/tools/study/cluster.hpp"
 #include "tutti/tools/study/file_cases.hpp"
 #include "tutti/tools/study/tuner.hpp"
 
@@ -144,6 +145,7 @@ void tune(const Arguments& arguments) {
   const Report report(arguments.report, "tune", arguments.subject);
   const std::vector<Tuned> results = tune(load_scenario(arguments.subject, arguments.overrides), library,
                                           arguments.jobs, arguments.thorough);
+  if (is_follower()) return;
   if (!arguments.output.empty()) replace_file(arguments.output, tuning_text(results, library));
 
   Json rows = Json::array();

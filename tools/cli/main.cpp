@@ -11,10 +11,12 @@
 #include <sstream>
 
 #include "tutti/core/base/names.hpp"
+#include "tutti/core/base/processes.hpp"
 #include "tutti/tools/cli/commands.hpp"
 #include "tutti/tools/cli/completion.hpp"
 #include "tutti/tools/study/scenario.hpp"
 #include "tutti/tools/study/shipped.hpp"
+#include "tutti/tools/study/stage.hpp"
 #include "tutti/tools/study/workers.hpp"
 
 namespace tutti::cli {
@@ -123,7 +125,9 @@ po::options_description options_of(const Command& command) {
     options.add_options()("jobs", po::value<int>()->value_name("N"),
                           "simulations at once; all cores by default")(
         "measurements", po::value<std::string>()->value_name("FILE"),
-        "also save measured times there, as CSV");
+        "also save measured times there, as CSV")(
+        "resume", po::value<std::string>()->value_name("FILE"),
+        "keep results there as they come, and skip the cases that it has");
   if (command.action == run)
     options.add_options()("explain", "the critical path, the load on links, and what would help most")(
         "trace", po::value<std::string>()->value_name("FILE"), "write a timeline that Perfetto opens");
@@ -197,6 +201,8 @@ Arguments arguments_from(const po::variables_map& given) {
   if (given.count("format"))
     arguments.format = static_cast<Format>(choose("format", given["format"].as<std::string>(), formats));
   if (given.count("measurements")) arguments.measurements = given["measurements"].as<std::string>();
+  if (given.count("resume")) arguments.resume = given["resume"].as<std::string>();
+  if (const std::optional<Launch> launch = find_launch(); launch && launch->ranks > 1) arguments.jobs = 1;
   if (given.count("jobs")) arguments.jobs = given["jobs"].as<int>();
   if (arguments.jobs < 1 || arguments.jobs > 1024)
     throw BadInput(fmt::format("--jobs: got {}, expected 1 to 1024", arguments.jobs));
@@ -260,6 +266,14 @@ Arguments with_example(const Command& command, Arguments arguments) {
   return arguments;
 }
 
+void perform(const Command& command, const Arguments& arguments) {
+  if (command.action != run && command.action != tune) return command.action(arguments);
+  std::string description =
+      fmt::format("{} {} {} {}", TUTTI_VERSION, command.name, arguments.to, arguments.thorough);
+  for (const auto& [path, value] : arguments.overrides) description += fmt::format("\n{}={}", path, value);
+  run_as_sweep({arguments.resume, description, command.action == tune}, [&] { command.action(arguments); });
+}
+
 void dispatch(const std::vector<std::string>& words) {
   if (words.empty()) throw BadInput("expected a command\n\n" + usage());
   if (words[0] == "--help" || words[0] == "-h" || words[0] == "help") return write_out(usage());
@@ -285,7 +299,7 @@ void dispatch(const std::vector<std::string>& words) {
                 .run(),
             given);
   try {
-    if (!given.count("help")) return command.action(with_example(command, arguments_from(given)));
+    if (!given.count("help")) return perform(command, with_example(command, arguments_from(given)));
   } catch (const IsTransform&) {
     if (command.action != run && command.action != show) throw;
     return (command.action == run ? fft : show_fft)(with_example(command, arguments_from(given)));

@@ -20,6 +20,7 @@ std::string heading_of(const Json& row) {
     heading += fmt::format(" ({}{})", text("op"), row.at("commutative") == true ? "" : ", not commutative");
   if (row.at("in_place") == true) heading += " in place";
   heading += fmt::format(" on {} rank{}", text("ranks"), row.at("ranks") == 1 ? "" : "s");
+  if (!is_simulated(row) && row.value("nodes", 1) > 1) heading += fmt::format(" of {} nodes", text("nodes"));
   if (row.contains("root")) heading += ", root " + text("root");
   if (is_simulated(row))
     heading += fmt::format(": simulated on {}{}", text("machine"),

@@ -12,6 +12,8 @@
 #include "tutti/tools/cli/commands.hpp"
 #include "tutti/tools/cli/what_if_views.hpp"
 #include "tutti/tools/report/report.hpp"
+#include "tutti/tools/study/cluster.hpp"
+#include "tutti/tools/study/plans.hpp"
 #include "tutti/tools/study/runner.hpp"
 #include "tutti/tools/study/scenario.hpp"
 
@@ -65,11 +67,13 @@ void save_measurements(const std::string& path, const Json& rows) {
     if (row.contains("time_us") && row.at("backend") != simulated_backend)
       measured.push_back(
           {{"machine", row.at("machine")},
-           {"library", backend_library(row.value("backend", ""), row.value("transport", "hybrid"),
-                                       row.value("buffers", ""))},
+           {"library", row.at("path") == native_name
+                           ? row.value("note", "")
+                           : backend_library(row.value("backend", ""), row.value("transport", "hybrid"),
+                                             row.value("buffers", ""))},
            {"collective", row.at("collective")},
-           {"algorithm", row.contains("chosen") ? "" : row.at("label")},
-           {"nodes", 1},
+           {"algorithm", row.contains("chosen") || row.at("path") == native_name ? "" : row.at("label")},
+           {"nodes", row.value("nodes", 1)},
            {"ranks", row.at("ranks")},
            {"dtype", row.at("dtype")},
            {"bytes", row.at("bytes")},
@@ -83,6 +87,7 @@ void run(const Arguments& arguments) {
   if (arguments.subject.empty() && arguments.overrides.empty())
     throw BadInput("expected a scenario file, or options that stand in for one; see tutti run --help");
   const Scenario scenario = load_scenario(arguments.subject, arguments.overrides);
+  if (is_follower()) return void(run_cases(scenario.cases, arguments.jobs, [](std::size_t) {}));
   if (!arguments.measurements.empty()) check_measurements_file(arguments.measurements, scenario);
   const Report report(arguments.report, "run", arguments.subject);
   report_assumptions(scenario.cases);

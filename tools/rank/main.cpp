@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "tutti/backends/mpi/settings.hpp"
 #include "tutti/backends/runtime/backends.hpp"
 #include "tutti/backends/runtime/system.hpp"
 #include "tutti/core/algorithms/catalogue.hpp"
@@ -16,6 +17,7 @@
 #include "tutti/core/formats/device_protocols_json.hpp"
 #include "tutti/tools/rank/fabric_case.hpp"
 #include "tutti/tools/rank/lossy_case.hpp"
+#include "tutti/tools/rank/mpi_jobs.hpp"
 
 namespace tutti {
 namespace {
@@ -24,6 +26,18 @@ namespace {
 void report(const Json& line) {
   const std::string text = line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
   checked(write(STDOUT_FILENO, text.data(), text.size()), "write");
+}
+
+void report_failure(const std::exception& error, bool has_joined) {
+  const bool refused = !has_joined && dynamic_cast<const BadInput*>(&error);
+  report({{dynamic_cast<const Unavailable*>(&error) ? "unavailable"
+           : refused                                ? "refused"
+                                                    : "failed",
+           error.what()}});
+}
+
+int nodes_of(const Communicator& communicator) {
+  return (communicator.ranks() - 1) / communicator.ranks_per_node() + 1;
 }
 
 void list_devices() {
@@ -39,6 +53,11 @@ void list_devices() {
     report({{"backend", "fabric"}, {"available", true}, {"description", fabric::describe({})}});
   } catch (const Unavailable& reason) {
     report({{"backend", "fabric"}, {"available", false}, {"description", reason.what()}});
+  }
+  try {
+    report({{"backend", "mpi"}, {"available", true}, {"description", mpi::load_library().version()}});
+  } catch (const Unavailable& reason) {
+    report({{"backend", "mpi"}, {"available", false}, {"description", reason.what()}});
   }
 }
 
@@ -78,7 +97,8 @@ void check_memory(Communicator& communicator, const Collective& collective, cons
     std::int64_t totals[] = {kind == BufferKind::shared && !device ? workspace.value : 0,
                              communicator.rank() == 0 ? available_memory().value : 0, !fits_device};
     communicator.allreduce(totals, totals, {Elements{3}, DataType::int64});
-    return std::tuple(buffers + Bytes{totals[0]}, Bytes{totals[1]}, totals[2] == 0);
+    return std::tuple(Bytes{(buffers.value + totals[0]) / nodes_of(communicator)}, Bytes{totals[1]},
+                      totals[2] == 0);
   }();
   if (needed.value > available.value / 10 * 9)
     throw NotApplicable(
@@ -139,7 +159,21 @@ Json run_triggered(Communicator& communicator, const Collective& collective, con
                    loss);
 }
 
-Json run_case(Communicator& communicator, const Json& given) {
+Json run_native(Communicator& communicator, mpi::Comm& ranks, const Collective& collective, const Call& call,
+                BufferKind kind, int iterations) {
+  if (kind == BufferKind::shared && communicator.device() &&
+      mpi::number_setting("TUTTI_GPU_AWARE_MPI", 0, 1) != 1)
+    throw NotApplicable("on device buffers it needs TUTTI_GPU_AWARE_MPI=1, and an MPI that is");
+  Workload workload(communicator, collective, call.payload, call.op, kind);
+  const Contender contender{&workload, native_collective(ranks, collective, workload.call())};
+  Json result =
+      result_of({.algorithm = {"native"}, .program = "native", .note = mpi::loaded_library().version()},
+                measure(communicator, {&contender, 1}, {.iterations = iterations})[0]);
+  result["path"] = "native";
+  return result;
+}
+
+Json run_case(Communicator& communicator, const Json& given, mpi::Comm* mpi) {
   Collective collective{given.at("collective"), communicator.ranks(), given.at("root"), given.at("in_place"),
                         given.at("commutative")};
   if (const std::vector<std::int64_t> counts = given.at("counts"); !counts.empty())
@@ -156,13 +190,15 @@ Json run_case(Communicator& communicator, const Json& given) {
             collective.root,
             collective.in_place,
             collective.commutative,
-            Method(read_choice({given.at("algorithm"), "cases"})),
+            given.at("native") == true ? Method() : Method(read_choice({given.at("algorithm"), "cases"})),
             collective.counts};
   if (given.contains("tolerance"))
     call.accuracy = {given.at("tolerance"), {given.at("wire_kind"), given.at("wire_bits")}};
   try {
     if (given.contains("triggered")) return run_triggered(communicator, collective, call, given);
     check_memory(communicator, collective, call, kind);
+    if (given.at("native") == true)
+      return run_native(communicator, *mpi, collective, call, kind, given.at("iterations"));
   } catch (const BadInput& reason) {
     return {{"skipped", reason.what()}};
   }
@@ -192,44 +228,65 @@ void raise_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void run_job(std::optional<Communicator>& communicator) {
-  const Membership membership = Membership::from_environment();
-  raise_descriptor_limit();
-  const Json job = Json::parse(stdin);
-  // The ranks of a fabric job meet, and run what does not fit the NIC, on the host backend.
-  const Backend& backend =
-      find_backend(job.at("backend") == "fabric" ? "host" : job.at("backend").get<std::string>());
-  const Options options{.timeout = Seconds{job.at("timeout").get<double>()},
-                        .pin = true,
-                        .device = backend.open(membership.rank, membership.ranks),
-                        .transport = job.at("transport"),
-                        .device_protocols = read_device_protocols({job.at("device_protocols"), "cases"})};
-  const auto run_cases = [&](Communicator& own) {
-    for (const Json& given : job.at("cases"))
-      if (const Json result = run_case(own, given); own.rank() == 0) report(result);
+Options options_of(const Json& job) {
+  return {.timeout = Seconds{job.at("timeout").get<double>()},
+          .pin = true,
+          .transport = job.at("transport"),
+          .device_protocols = read_device_protocols({job.at("device_protocols"), "cases"})};
+}
+
+// Without `mpi`, the environment says which rank this is. Returns whether all went well.
+bool run_job(const Json& job, mpi::Comm* mpi) {
+  // It outlives the `try`, so that a rank reports its own failure before its peers report that it left.
+  std::optional<Communicator> communicator;
+  // Only rank 0's output reaches the leader of a cluster, and all ranks fail to join alike.
+  const bool is_heard = !mpi || mpi->rank() == 0;
+  try {
+    raise_descriptor_limit();
+    // The ranks of a fabric job meet, and run what does not fit the NIC, on the host backend.
+    const std::string backend = job.at("backend") == "fabric" ? "host" : job.at("backend").get<std::string>();
+    const auto run_cases = [&](Communicator& own) {
+      for (const Json& given : job.at("cases")) {
+        Json result = run_case(own, given, mpi);
+        if (mpi) result["nodes"] = nodes_of(own);
+        if (own.rank() == 0) report(result);
+      }
+    };
+    if (Options options = options_of(job); mpi) {
+      run_cases(communicator.emplace(mpi::join(mpi->handle(), options, backend)));
+    } else {
+      const Membership membership = Membership::from_environment();
+      options.device = find_backend(backend).open(membership.rank, membership.ranks);
+      const int threads = job.value("threads", 0);
+      threads > 0 ? run_on_threads(threads, run_cases, options)
+                  : run_cases(communicator.emplace(membership, options));
+    }
+    return true;
+  } catch (const std::exception& error) {
+    if (is_heard) report_failure(error, communicator.has_value());
+    if (!is_heard && communicator) fmt::print(stderr, "tutti: {}\n", error.what());
+  }
+  return false;
+}
+
+bool run_task(std::string_view task) {
+  const MpiJob job = [](const std::string& text, const std::shared_ptr<mpi::Comm>& ranks) {
+    return run_job(Json::parse(text), ranks.get());
   };
-  const int threads = job.value("threads", 0);
-  threads > 0 ? run_on_threads(threads, run_cases, options)
-              : run_cases(communicator.emplace(membership, options));
+  if (task == "mpi") return run_launched_job(job);
+  if (task == "run") return run_job(Json::parse(stdin), nullptr);
+  task == "agent" ? serve_cluster(job) : task == "node" ? describe_node() : list_devices();
+  return true;
 }
 
 }  // namespace
 }  // namespace tutti
 
 int main(int argc, char** argv) {
-  using namespace tutti;
-  // It outlives the `try`, so that a rank reports its own failure before its peers report that it left.
-  std::optional<Communicator> communicator;
   try {
-    const std::string_view task = argc == 2 ? argv[1] : "";
-    task == "devices" ? list_devices() : task == "node" ? describe_node() : run_job(communicator);
-    return 0;
-  } catch (const Unavailable& error) {
-    report({{"unavailable", error.what()}});
-  } catch (const BadInput& error) {
-    report({{communicator ? "failed" : "refused", error.what()}});
+    return tutti::run_task(argc == 2 ? argv[1] : "run") ? 0 : 1;
   } catch (const std::exception& error) {
-    report({{"failed", error.what()}});
+    tutti::report_failure(error, false);
+    return 1;
   }
-  return 1;
 }

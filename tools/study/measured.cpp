@@ -3,15 +3,16 @@
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "tutti/core/formats/choice_json.hpp"
 #include "tutti/core/formats/device_protocols_json.hpp"
+#include "tutti/tools/study/cluster.hpp"
 #include "tutti/tools/study/file_cases.hpp"
 #include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/offloaded.hpp"
-#include "tutti/tools/study/rank_processes.hpp"
 
 namespace tutti {
 namespace {
@@ -28,10 +29,24 @@ std::string protocols_of(const Case& c) {
   return to_json_text(c.machine ? c.machine->software.device_protocols : DeviceProtocols{});
 }
 
+bool is_native(const Case& c) { return c.algorithm.name == native_name && !c.algorithm.stored; }
+
+// Simulated nodes talk through MPI too.
+bool needs_mpi(const Case& c) {
+  return c.backend != "opencl" &&
+         (Cluster::current() || c.backend == "mpi" || is_native(c) || std::getenv("TUTTI_RANKS_PER_NODE"));
+}
+
+std::unique_ptr<RankJob> start_ranks(int ranks, bool with_mpi, const std::string& job) {
+  if (!with_mpi) return std::make_unique<RankProcesses>(ranks, "run", job);
+  if (Cluster* cluster = Cluster::current()) return cluster->start_job(ranks, job);
+  return std::make_unique<RankProcesses>(RankProcesses::UnderMpi{ranks}, "mpi", job);
+}
+
 class Measurer {
  public:
-  Measurer(const std::vector<Case>& cases, Plans& plans, Json& rows, const std::function<void()>& finished)
-      : cases_(cases), plans_(plans), rows_(rows), finished_(finished) {}
+  Measurer(const std::vector<Case>& cases, Plans& plans, const RowTaker& finished)
+      : cases_(cases), plans_(plans), finished_(finished) {}
 
   // A failure ends a job, so the cases after it get a new one.
   void run(std::vector<std::size_t> alike) {
@@ -57,10 +72,18 @@ class Measurer {
 
  private:
   Json request_for(const Case& c) {
-    if (c.collective.ranks > max_runtime_ranks)
+    if (const Cluster* cluster = Cluster::current(); cluster && c.collective.ranks > cluster->ranks())
+      throw NotApplicable(fmt::format("the launcher started only {} ranks", cluster->ranks()));
+    if (is_native(c) && (c.accuracy.allows_loss() || c.backend == fabric_backend || !needs_mpi(c)))
+      throw NotApplicable("native can be neither lossy, nor offloaded, nor on threads");
+    if (c.collective.ranks > max_runtime_ranks && !Cluster::current())
       throw NotApplicable(fmt::format("at most {} ranks can run on one machine", max_runtime_ranks));
     AlgorithmChoice choice = tuned_choice(exchange_case(c), plans_);
-    if (choice.name != automatic) choice = plans_.get(exchange_case(c), choice)->algorithm;
+    if (choice.name != automatic && !is_native(c)) {
+      const std::shared_ptr<Plan> plan = plans_.get(exchange_case(c), choice);
+      // Without a machine, only the ranks know how they lie on the nodes.
+      if (c.machine || !needs_mpi(c) || c.backend == fabric_backend) choice = plan->algorithm;
+    }
     Json algorithm = parameters_to_json(choice);
     algorithm["name"] = choice.name;
     std::vector<std::int64_t> counts;
@@ -78,6 +101,7 @@ class Measurer {
             {"op", c.op},
             {"heap", c.measuring.heap},
             {"iterations", c.measuring.iterations},
+            {"native", is_native(c)},
             {"algorithm", algorithm}};
   }
 
@@ -91,17 +115,20 @@ class Measurer {
                    {"device_protocols", Json::parse(protocols_of(first))},
                    {"timeout", first.measuring.timeout.value},
                    {"cases", requests}};
-    RankProcesses ranks(threaded ? 1 : first.collective.ranks, "run", job.dump());
+    const bool with_mpi =
+        std::ranges::any_of(indices, [&](std::size_t index) { return needs_mpi(cases_[index]); });
+    const std::unique_ptr<RankJob> ranks =
+        start_ranks(threaded ? 1 : first.collective.ranks, with_mpi, job.dump());
     for (std::size_t done = 0; done < indices.size(); ++done) {
       const Case& c = cases_[indices[done]];
       try {
-        finish(indices[done], row_for(c, next_result(ranks)));
+        finish(indices[done], row_for(c, next_result(*ranks)));
       } catch (const CheckFailed& error) {
         finish(indices[done], unfinished_row(c, "failed", error.what()));
         return done + 1;
       }
     }
-    ranks.let_finish();
+    ranks->let_finish();
     return indices.size();
   }
 
@@ -109,9 +136,10 @@ class Measurer {
     if (result.contains("skipped")) return unfinished_row(c, "skipped", result["skipped"].get<std::string>());
     const Case exchange = exchange_case(c, wire_of_result(result));
     const std::shared_ptr<Plan> plan =
-        plans_.get(exchange, read_choice({result.at("algorithm"), "tutti-rank"}));
+        is_native(c) ? nullptr : plans_.get(exchange, read_choice({result.at("algorithm"), "tutti-rank"}));
     Json row = start_row(c);
-    add_plan(row, c, plan->algorithm, plan->verdict);
+    if (plan) add_plan(row, c, plan->algorithm, plan->verdict);
+    if (result.contains("nodes")) row["nodes"] = result["nodes"];
     add_time(row, c, Seconds{result.at("mean").get<double>()});
     row["median_us"] = result.at("median").get<double>() * 1e6;
     row["spread_us"] = result.at("spread").get<double>() * 1e6;
@@ -119,7 +147,7 @@ class Measurer {
     row["path"] = result.at("path");
     if (const std::string note = result.at("note"); !note.empty()) row["note"] = note;
     row["verified"] = true;
-    row["schedule"] = plan->schedule_digest;
+    if (plan) row["schedule"] = plan->schedule_digest;
     row["program"] = result.at("program");
     if (c.backend == fabric_backend) add_fabric_result(row, exchange, *plan, result);
     if (c.accuracy.allows_loss()) add_lossy_result(row, c, plans_, plan->algorithm, result);
@@ -128,19 +156,17 @@ class Measurer {
 
   void finish(std::size_t index, Json row) {
     row["machine"] = this_machine();
-    rows_[index] = std::move(row);
-    finished_();
+    finished_(index, row);
   }
 
   const std::vector<Case>& cases_;
   Plans& plans_;
-  Json& rows_;
-  const std::function<void()>& finished_;
+  const RowTaker& finished_;
 };
 
 }  // namespace
 
-Json next_result(RankProcesses& ranks) {
+Json next_result(RankJob& ranks) {
   while (const std::optional<std::string> line = ranks.next_line()) {
     Json result = Json::parse(*line, nullptr, false);
     if (!result.is_object()) {
@@ -155,14 +181,14 @@ Json next_result(RankProcesses& ranks) {
   throw CheckFailed("the ranks ended without a result");
 }
 
-void measure_cases(const std::vector<Case>& cases, Plans& plans, Json& rows,
-                   const std::function<void()>& finished) {
+void measure_cases(const std::vector<Case>& cases, Plans& plans,
+                   const std::function<bool(std::size_t)>& wanted, const RowTaker& finished) {
   std::map<std::tuple<std::string, int, double, Transport, std::string>, std::vector<std::size_t>> jobs;
   for (std::size_t index = 0; index < cases.size(); ++index)
-    if (const Case& c = cases[index]; c.backend != simulated_backend)
+    if (const Case& c = cases[index]; c.backend != simulated_backend && wanted(index))
       jobs[{c.backend, c.collective.ranks, c.measuring.timeout.value, transport_of(c), protocols_of(c)}]
           .push_back(index);
-  for (const auto& [job, alike] : jobs) Measurer(cases, plans, rows, finished).run(alike);
+  for (const auto& [job, alike] : jobs) Measurer(cases, plans, finished).run(alike);
 }
 
 Json real_devices() {
@@ -179,6 +205,7 @@ Json real_devices() {
 }
 
 int count_devices(std::string_view backend) {
+  if (const Cluster* cluster = Cluster::current()) return cluster->ranks();
   int count = 0;
   for (const Json& row : real_devices()) count += row.at("backend") == backend && row.at("available") == true;
   return std::max(count, 1);

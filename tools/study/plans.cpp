@@ -14,6 +14,9 @@ constexpr std::size_t operations_kept = 1'000'000;
 
 // The scenario has checked the choice against some collective, so here it can only be one that lacks it.
 AlgorithmChoice resolve_for(const Case& c, const AlgorithmChoice& algorithm) {
+  if (algorithm.name == native_name && !algorithm.stored)
+    throw NotApplicable(
+        "native is the MPI library's own collective, so it can only be timed on a real backend");
   try {
     return resolve(algorithm, c.collective, c.size(), c.neighbourhood());
   } catch (const BadInput& error) {

@@ -10,6 +10,9 @@
 
 namespace tutti {
 
+// The MPI library's own collective, which has no schedule.
+inline constexpr std::string_view native_name = "native";
+
 // An algorithm made ready to run: generated, verified, lowered and verified again.
 struct Plan {
   AlgorithmChoice algorithm;  // With every default filled in.

@@ -5,11 +5,12 @@
 #include <nlohmann/json.hpp>
 
 #include "tutti/core/machine/topology.hpp"
+#include "tutti/tools/study/cluster.hpp"
 #include "tutti/tools/study/measured.hpp"
 #include "tutti/tools/study/row.hpp"
 #include "tutti/tools/study/simulated.hpp"
+#include "tutti/tools/study/stage.hpp"
 #include "tutti/tools/study/what_ifs.hpp"
-#include "tutti/tools/study/workers.hpp"
 
 namespace tutti {
 namespace {
@@ -53,21 +54,30 @@ Json run_cases(const std::vector<Case>& cases, int jobs, const std::function<voi
   Json rows = Json::array_t(cases.size());
   Plans plans;
   std::size_t finished = 0;
+  const auto done = [&](std::size_t i, std::string_view row) {
+    rows[i] = Json::parse(row);
+    if (!rows[i].contains("collective")) throw BadInput("expected a row of results");
+    progress(++finished);
+  };
+  const auto text_of = [](const Json& row) {
+    return row.dump(-1, ' ', false, Json::error_handler_t::replace);
+  };
   // First and alone, so that no simulation disturbs a measurement.
-  measure_cases(cases, plans, rows, [&] { progress(++finished); });
-  if (cases.size() == 1 && finished == 0) {
-    rows[0] = simulated_row(cases[0], plans);
-  } else {
-    run_in_workers(
-        make_batches(cases, jobs), jobs,
-        [&](std::size_t i) {
-          return simulated_row(cases[i], plans).dump(-1, ' ', false, Json::error_handler_t::replace);
-        },
-        [&](std::size_t i, std::string_view row) {
-          rows[i] = Json::parse(row);
-          progress(++finished);
-        });
-  }
+  Stage measuring(cases.size(), done);
+  if (!is_follower())
+    measure_cases(
+        cases, plans, [&](std::size_t i) { return !measuring.has(i); },
+        [&](std::size_t i, const Json& row) { measuring.add(i, text_of(row)); });
+  measuring.finish();
+
+  Stage simulating(cases.size(), done);
+  const auto simulate = [&](std::size_t i) { return text_of(simulated_row(cases[i], plans)); };
+  if (cases.size() > 1)
+    simulating.work_through(
+        make_batches(cases, jobs * (Cluster::current() ? Cluster::current()->ranks() : 1)), jobs, simulate);
+  else if (finished == 0 && !is_follower())
+    simulating.add(0, simulate(0));
+  simulating.finish();
   for (std::size_t i = 0; i < cases.size(); ++i)
     if (rows[i].is_null())
       rows[i] = unfinished_row(cases[i], "failed", "its worker process died, perhaps for lack of memory");

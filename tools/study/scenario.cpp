@@ -10,6 +10,7 @@
 #include "tutti/core/base/names.hpp"
 #include "tutti/core/formats/choice_json.hpp"
 #include "tutti/core/machine/topology.hpp"
+#include "tutti/tools/study/cluster.hpp"
 #include "tutti/tools/study/counts.hpp"
 #include "tutti/tools/study/file_cases.hpp"
 #include "tutti/tools/study/lossy.hpp"
@@ -180,6 +181,8 @@ class Expansion {
         else
           for (const Algorithm& algorithm : catalogue(base.collective.kind))
             scenario.cases.emplace_back(base).algorithm.name = algorithm.name;
+        if (choice.name == "all" && base.backend == "mpi")
+          scenario.cases.emplace_back(base).algorithm.name = native_name;
         check_case_count(static_cast<double>(scenario.cases.size()), key);
       }
     }
@@ -217,7 +220,7 @@ class Expansion {
   // In a sweep a choice need only make sense for some collective; the others will skip it.
   AlgorithmChoice checked_choice(AlgorithmChoice choice, const JsonInput& value, bool swept) const {
     if (choice.stored) return choice;
-    for (const std::string_view word : {automatic, std::string_view("all")}) {
+    for (const std::string_view word : {automatic, native_name, std::string_view("all")}) {
       if (!same_name(choice.name, word)) continue;
       if (!choice.parameters.empty() || !choice.levels.empty() || !choice.parts.empty())
         value.fail(fmt::format("expected no parameters for \"{}\"", word));
@@ -274,6 +277,8 @@ Scenario expand_scenario(const Json& document, const std::string& file, std::spa
       for (const Setting& setting : settings) variant.apply(setting, *vary);
       add_file_defaults(variant.document, scenario.source);
       const JsonInput varied(variant.document, scenario.source);
+      if (Cluster::current() && varied.find("backend") && !varied.find("ranks"))
+        variant.document["ranks"] = Cluster::current()->ranks();
       Expansion expansion(varied, std::make_shared<const std::vector<Setting>>(settings));
       expansion.add_platforms(folder, variant.machine_changes, needs_machine);
       expansion.add_measuring();

@@ -10,7 +10,7 @@
 
 #include "tutti/tools/study/runner.hpp"
 #include "tutti/tools/study/simulated.hpp"
-#include "tutti/tools/study/workers.hpp"
+#include "tutti/tools/study/stage.hpp"
 
 namespace tutti {
 namespace {
@@ -90,12 +90,11 @@ Json simulate_all(std::span<const Trial> trials, int jobs) {
   Worker worker{records};
   Json rows =
       Json::array_t(trials.size(), {{"skipped", "its worker process died, perhaps for lack of memory"}});
-  run_in_workers(
-      batches, jobs,
-      [&](std::size_t i) {
-        return simulate(trials[i], runs_on[i], worker).dump(-1, ' ', false, Json::error_handler_t::replace);
-      },
-      [&](std::size_t i, std::string_view row) { rows[i] = Json::parse(row); });
+  Stage stage(trials.size(), [&](std::size_t i, std::string_view row) { rows[i] = Json::parse(row); });
+  stage.work_through(batches, jobs, [&](std::size_t i) {
+    return simulate(trials[i], runs_on[i], worker).dump(-1, ' ', false, Json::error_handler_t::replace);
+  });
+  stage.finish();
   return rows;
 }
 

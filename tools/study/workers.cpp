@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +15,7 @@
 #include <cstring>
 
 #include "tutti/core/base/errors.hpp"
+#include "tutti/core/base/processes.hpp"
 
 namespace tutti {
 namespace {
@@ -41,11 +41,15 @@ class Pool {
     munmap(next_, sizeof *next_);
   }
 
-  void run(int jobs, const Done& done) {
+  void run(int jobs, const Done& done, const Listener& listener) {
     while (true) {
       while (std::ssize(workers_) < jobs && *next_ < batches_.size()) hire();
       if (workers_.empty()) return;
+      channels_.push_back({listener.descriptor, POLLIN});
       if (poll(channels_.data(), channels_.size(), -1) < 0 && errno != EINTR) fail("wait for workers");
+      const bool is_called = channels_.back().revents != 0;
+      channels_.pop_back();
+      if (is_called) listener.when_readable();
       for (std::size_t i = workers_.size(); i-- > 0;)
         if (channels_[i].revents != 0 && !receive(i, done)) dismiss(i);
     }
@@ -60,19 +64,16 @@ class Pool {
   void hire() {
     int channel[2];
     if (pipe(channel) != 0) fail("open a pipe to a worker");
-    std::fflush(nullptr);
-    const pid_t parent = getpid(), child = fork();
-    if (child < 0) fail("start a worker");
-    if (child == 0) serve(parent, channel[1]);
+    const pid_t child = fork_dependant();
+    if (child == 0) serve(channel[1]);
     close(channel[1]);
     workers_.push_back({child});
     channels_.push_back({channel[0], POLLIN});
   }
 
-  [[noreturn]] void serve(pid_t parent, int channel) noexcept {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+  [[noreturn]] void serve(int channel) noexcept {
     std::FILE* results = fdopen(channel, "w");
-    for (std::size_t batch = 0; (batch = (*next_)++) < batches_.size() && getppid() == parent;)
+    for (std::size_t batch = 0; (batch = (*next_)++) < batches_.size();)
       for (const std::size_t item : batches_[batch]) {
         fmt::print(results, "{} {}\n", item, work_(item));
         std::fflush(results);
@@ -118,8 +119,8 @@ int available_cores() {
 }
 
 void run_in_workers(std::span<const std::vector<std::size_t>> batches, int jobs, const Work& work,
-                    const Done& done) {
-  Pool(batches, work).run(jobs, done);
+                    const Done& done, const Listener& listener) {
+  Pool(batches, work).run(jobs, done, listener);
 }
 
 }  // namespace tutti

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <thread>
 
 #include "tutti/backends/mpi/abi/native.hpp"
 
@@ -63,7 +64,23 @@ class NativeLibrary final : public Library {
     int provided = 0;
     check(PMPI_Init_thread(nullptr, nullptr, threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided));
   }
-  void finish() override { PMPI_Finalize(); }
+
+  // Between nodes, MPICH before 4.2 hangs in MPI_Finalize if a rank gets there while another is still in a
+  // call.
+  void settle() override {
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 40200000
+    MPI_Comm node = MPI_COMM_NULL;
+    int comparison = 0;
+    PMPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    PMPI_Comm_compare(MPI_COMM_WORLD, node, &comparison);
+    PMPI_Comm_free(&node);
+    if (comparison != MPI_UNEQUAL) return;
+    PMPI_Barrier(MPI_COMM_WORLD);
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+#endif
+  }
+
+  void finish() override { settle(), PMPI_Finalize(); }
   void abort(int status) override { PMPI_Abort(MPI_COMM_WORLD, status); }
 
   bool is_running() const override {

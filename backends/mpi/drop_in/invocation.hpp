@@ -46,6 +46,7 @@ enum class Outcome {
   inter_communicator,
   one_rank,
   small_across_nodes,
+  device,
   limit,
   invalid
 };

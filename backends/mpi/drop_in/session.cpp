@@ -1,15 +1,14 @@
 // The drop-in's state in one process.
-#include <dlfcn.h>
 #include <fmt/core.h>
 
-#include <set>
+#include <algorithm>
+#include <thread>
 
 #include "tutti/backends/mpi/drop_in/recorder.hpp"
 #include "tutti/backends/mpi/drop_in/summary.hpp"
 #include "tutti/backends/mpi/drop_in/team.hpp"
 #include "tutti/backends/mpi/post.hpp"
 #include "tutti/backends/mpi/settings.hpp"
-#include "tutti/backends/runtime/backends.hpp"
 #include "tutti/core/base/files.hpp"
 
 namespace tutti::mpi {
@@ -17,6 +16,12 @@ namespace {
 
 // Each holds shared memory and one of MPI's communicators. Further ones are left to MPI.
 constexpr std::size_t most_teams = 64;
+
+// A launcher drops the output that it has not passed on when a rank aborts.
+void say_last_words(const std::string& text) {
+  fmt::print(stderr, "tutti: {}\n", text);
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+}
 
 // What is known of one of the application's communicators.
 struct Attachment {
@@ -67,9 +72,9 @@ class Session {
         fmt::print(stderr, "tutti: TUTTI_RECORD: {}\n", error.what());
       }
     if (summary_) fmt::print(stderr, "{}", summary_->gather(post_->comm(), constants_));
-    post_.reset();
     // In the order of their making, which is the same on all ranks, as closing a device is collective.
     for (Attachment* attachment : std::exchange(teams_, {})) attachment->team.reset();
+    if (post_) post_.reset(), library_.settle();
   }
 
   std::optional<int> take(Invocation& call) {
@@ -88,7 +93,7 @@ class Session {
       if (summary_) summary_->add(call.kind, outcome);
       return outcome == Outcome::handled ? std::optional(0) : std::nullopt;
     } catch (const std::exception& error) {
-      fmt::print(stderr, "tutti: {} failed: {}\n", traits_of(call.kind).name, error.what());
+      say_last_words(fmt::format("{} failed: {}", traits_of(call.kind).name, error.what()));
       return library_.raise_error(call.comm);
     }
   }
@@ -131,7 +136,6 @@ class Session {
   Attachment* attach_to(Handle comm) {
     const auto attachment = std::make_shared<Attachment>();
     const std::vector<Rank> members = library_.ranks_in_world(comm);
-    const std::string backend = backend_in_use();
     const bool one_job = std::ranges::count(members, no_rank) == 0;
     attachment->outcome = members.empty()       ? Outcome::inter_communicator
                           : members.size() == 1 ? Outcome::one_rank
@@ -141,23 +145,23 @@ class Session {
       attachment->rank = library_.rank_in(comm);
       attachment->ranks = static_cast<int>(members.size());
       if (recorder_) attachment->group = recorder_->group_of(members);
-      form_team(*attachment, comm, backend);
+      form_team(*attachment, comm);
     }
     library_.attach(comm, attachment);
     return attachment.get();
   }
 
-  void form_team(Attachment& attachment, Handle handle, const std::string& backend) {
+  void form_team(Attachment& attachment, Handle handle) {
     const std::shared_ptr<Comm> comm = library_.open(handle);
     std::unique_lock lock(mutex_);
-    const std::uint8_t own_room = teams_.size() < most_teams;
+    const std::uint8_t own[] = {teams_.size() >= most_teams, may_use_gpus()};
     lock.unlock();
-    std::uint8_t room = 0;
-    comm->run({CollectiveKind::allreduce, &own_room, &room, 1, constants_.type_for(DataType::uint8).value(),
-               constants_.op_for(ReduceOp::min).value()});
-    if (room == 0) return;
+    std::uint8_t any[] = {0, 0};
+    comm->run({CollectiveKind::allreduce, own, any, sizeof own, constants_.type_for(DataType::uint8).value(),
+               constants_.op_for(ReduceOp::max).value()});
+    if (any[0] != 0) return;
     try {
-      attachment.team = std::make_unique<Team>(comm, options_, backend);
+      attachment.team = std::make_unique<Team>(comm, options_, any[1] != 0);
     } catch (const Error& error) {
       if (comm->rank() == 0 && !warned_.exchange(true))
         fmt::print(stderr, "tutti: leaving a communicator to MPI: {}\n", error.what());
@@ -165,11 +169,6 @@ class Session {
     }
     lock.lock();
     teams_.push_back(&attachment);
-  }
-
-  std::string backend_in_use() const {
-    const std::string named = text_setting("TUTTI_BACKEND");
-    return named.empty() ? "host" : named;
   }
 
   Library& library_;
@@ -204,7 +203,7 @@ void after_init() noexcept {
     session->start_reports();
     running = session.release();
   } catch (const std::exception& error) {
-    fmt::print(stderr, "tutti: {}{}\n", error.what(), library ? "" : "; MPI does all collectives");
+    say_last_words(fmt::format("{}{}", error.what(), library ? "" : "; MPI does all collectives"));
     if (library) library->abort(2);
   }
 }

@@ -7,9 +7,16 @@
 namespace tutti::mpi {
 
 std::string Summary::gather(Comm& world, const Constants& constants) const {
-  constexpr std::string_view reasons[outcomes] = {
-      "",         "datatype",           "op",           "another rank's arguments", "inter-communicator",
-      "one rank", "small across nodes", "past a limit", "invalid arguments"};
+  constexpr std::string_view reasons[outcomes] = {"",
+                                                  "datatype",
+                                                  "op",
+                                                  "another rank's arguments",
+                                                  "inter-communicator",
+                                                  "one rank",
+                                                  "small across nodes",
+                                                  "device memory",
+                                                  "past a limit",
+                                                  "invalid arguments"};
   const std::vector<std::int64_t> own(calls_.begin(), calls_.end());
   std::vector<std::int64_t> all(own.size());
   world.run({CollectiveKind::reduce, own.data(), all.data(), kinds * outcomes,

@@ -1,5 +1,7 @@
 #include "tutti/backends/mpi/drop_in/team.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "tutti/backends/mpi/join.hpp"
@@ -14,9 +16,9 @@ constexpr Bytes least_worth_a_vote{32 << 10};
 
 }  // namespace
 
-Team::Team(const std::shared_ptr<Comm>& comm, const Options& options, std::string_view backend)
-    : rank_(comm->rank()), ranks_(comm->ranks()) {
-  set_up(comm, options, backend, [&](const Membership& membership, Options agreed) {
+Team::Team(const std::shared_ptr<Comm>& comm, const Options& options, bool may_use_gpus)
+    : rank_(comm->rank()), ranks_(comm->ranks()), may_use_gpus_(may_use_gpus) {
+  set_up(comm, options, "host", [&](const Membership& membership, Options agreed) {
     // Only address space, but there may be many communicators.
     agreed.heap = std::min(physical_memory(), Bytes{(std::int64_t{1} << 40) / membership.ranks_per_node});
     across_nodes_ = engine_.emplace(membership, agreed).planner().uses_network();
@@ -39,17 +41,47 @@ Outcome Team::run(const Invocation& call, const Reading& reading) {
 }
 
 Outcome Team::run_regular(const Invocation& call, const Reading& reading) {
-  const bool valid = reading.outcome != Outcome::invalid, willing = reading.outcome == Outcome::handled;
+  const bool valid = reading.outcome != Outcome::invalid;
   if (valid && call.kind != barrier && reading.payload.count.value == 0) return Outcome::handled;
-  if (!across_nodes_ && !willing) return veto(reading.outcome);
+  const bool reachable =
+      can_reach(reading.sends ? call.send.data : nullptr, reading.receives ? call.receive.data : nullptr);
+  const Outcome own = reachable ? reading.outcome : Outcome::device;
+  const bool willing = own == Outcome::handled;
+  if (!across_nodes_ && !willing) return veto(own);
   if (across_nodes_ && call.kind != barrier && !traits_of(call.kind).reduces) {
     if (valid && size_of(call, reading, ranks_) < least_worth_a_vote && !is_tuned(call.kind) &&
-        !engine_->device())
+        !may_use_gpus_)
       return Outcome::small_across_nodes;
     if (!vote(willing) && willing) return Outcome::other_rank;
   }
-  if (!willing) return reading.outcome;
-  return engine_->try_run(regular_call(call, reading)) ? Outcome::handled : Outcome::other_rank;
+  if (!willing) return own;
+  return attempt(regular_call(call, reading)) ? Outcome::handled : Outcome::other_rank;
+}
+
+// The other nodes would not hear of a veto in a reduction, so there it is an error.
+bool Team::can_reach(const void* input, const void* output) {
+  gpu_.reset();
+  bool reachable = true;
+  for (const void* buffer : {input, output})
+    if (const std::optional<Gpu> gpu = gpu_holding(buffer)) {
+      gpu_ = gpu;
+      reachable &= !gpus_failed_ && (!engine_->device() || engine_->device()->find(buffer));
+    }
+  if (!reachable && across_nodes_)
+    throw CheckFailed("a buffer is of another GPU context than this communicator's first");
+  return reachable;
+}
+
+bool Team::add_gpu(GpuKind kind) {
+  std::shared_ptr<Device> device;
+  try {
+    device = open_gpu(gpu_.value_or(Gpu{kind, rank_ % engine_->membership().ranks_per_node}));
+  } catch (const Error& error) {
+    fmt::print(stderr, "tutti: rank {} cannot use its GPU: {}\n", rank_, error.what());
+  }
+  gpus_failed_ = !engine_->add_device(std::move(device));
+  if (gpus_failed_ && across_nodes_) throw CheckFailed("a rank of this node cannot use its GPU");
+  return !gpus_failed_;
 }
 
 // Where a call is not marked as in place, the runtime sets aside an input that overlaps the output. That also
@@ -77,9 +109,7 @@ Outcome Team::veto(Outcome reason) {
 
 bool Team::vote(bool willing) {
   std::uint8_t own = willing, all = 0;
-  const Call call = Call::allreduce(&own, &all, {Elements{1}, DataType::uint8}, ReduceOp::min);
-  engine_->run(*engine_->plan_or_refuse(call), call.input, call.output);
-  return all != 0;
+  return attempt(Call::allreduce(&own, &all, {Elements{1}, DataType::uint8}, ReduceOp::min)) && all != 0;
 }
 
 bool Team::is_tuned(CollectiveKind kind) const {

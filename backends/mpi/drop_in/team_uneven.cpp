@@ -18,25 +18,37 @@ std::size_t total(std::span<const Part> parts) {
   return sum;
 }
 
+const std::byte* first_of(std::span<const Part> parts) {
+  const auto first = std::ranges::find_if_not(parts, &Part::empty);
+  return first == parts.end() ? nullptr : first->data();
+}
+
 }  // namespace
 
-Outcome Team::run_uneven(const Invocation& call, const Reading& reading) {
-  const bool willing = reading.outcome == Outcome::handled;
-  const bool may_plan = across_nodes_ || engine_->device() || is_tuned(call.kind);
-  if (willing) find_parts(call, reading);
-  if (!across_nodes_ && !is_tuned(call.kind)) {
-    if (!willing || has_parts_on_device()) {
-      engine_->decline();
-    } else if (engine_->try_run(parts_)) {
-      if (parts_.kernel && reading.in_place && !output_.empty())
-        std::memcpy(call.receive.bytes(), output_.data(), output_.size());
-      return Outcome::handled;
-    }
+Outcome Team::run_uneven(const Invocation& call, Reading reading) {
+  gpu_.reset();
+  if (reading.outcome == Outcome::handled) {
+    find_parts(call, reading);
+    if (!can_reach(first_of(parts_.sent),
+                   reading.in_place && parts_.kernel ? nullptr : first_of(parts_.received)))
+      reading.outcome = Outcome::device;
   }
-  if (!may_plan) return willing ? Outcome::other_rank : reading.outcome;
-  if (across_nodes_ && ranks_ > most_planned_ranks && !engine_->device() && !is_tuned(call.kind))
+  const bool willing = reading.outcome == Outcome::handled;
+  if (!willing) gpu_.reset();
+  if (across_nodes_ && ranks_ > most_planned_ranks && !may_use_gpus_ && !is_tuned(call.kind))
     return Outcome::limit;
-  return run_planned(call, reading);
+  if (across_nodes_ || is_tuned(call.kind)) return run_planned(call, reading);
+
+  // Only host memory can be exchanged without a plan.
+  if (!willing || gpu_) {
+    engine_->decline(willing ? static_cast<std::uint32_t>(gpu_->kind) : 0);
+  } else if (engine_->try_run(parts_)) {
+    if (parts_.kernel && reading.in_place)
+      engine_->copy(call.receive.bytes(), output_.data(), Bytes{std::ssize(output_)});
+    return Outcome::handled;
+  }
+  if (engine_->least_reason() != 0) return run_planned(call, reading);
+  return willing ? Outcome::other_rank : reading.outcome;
 }
 
 void Team::find_parts(const Invocation& call, const Reading& reading) {
@@ -78,14 +90,6 @@ void Team::find_parts(const Invocation& call, const Reading& reading) {
   }
 }
 
-bool Team::has_parts_on_device() const {
-  const auto is_on_device = [&](const std::vector<Part>& parts) {
-    const auto first = std::ranges::find_if_not(parts, &Part::empty);
-    return first != parts.end() && engine_->device()->find(first->data());
-  };
-  return engine_->device() && (is_on_device(parts_.sent) || is_on_device(parts_.received));
-}
-
 // In elements. This is also the vote: a negative count is a veto.
 std::optional<Counts> Team::gather_counts(const Invocation& call, const Reading& reading) {
   std::vector<std::int64_t> own(call.kind == alltoallv ? ranks_ : 1, -1), all(own.size() * ranks_);
@@ -95,8 +99,8 @@ std::optional<Counts> Team::gather_counts(const Invocation& call, const Reading&
     own[0] =
         std::ssize((traits_of(call.kind).input.block_per_rank ? parts_.received : parts_.sent)[call.root]) /
         size_of(parts_.type).value;
-  const Call gather = Call::allgather(own.data(), all.data(), {Elements{std::ssize(own)}, DataType::int64});
-  engine_->run(*engine_->plan_or_refuse(gather), gather.input, gather.output);
+  if (!attempt(Call::allgather(own.data(), all.data(), {Elements{std::ssize(own)}, DataType::int64})))
+    return {};
   try {
     return call.kind == alltoallv ? Counts::of_pairs(ranks_, all) : Counts::of_ranks(all);
   } catch (const BadInput&) {

@@ -1,6 +1,5 @@
 // The host backend beside Open MPI and MPICH (docs/performance-host.md). Arguments: the rank counts to try.
 #include <fmt/format.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -104,20 +103,6 @@ void print(int ranks, const std::vector<Point>& points) {
   std::fflush(stdout);
 }
 
-std::vector<int> rank_counts(int argc, char** argv) {
-  cpu_set_t cores;
-  sched_getaffinity(0, sizeof cores, &cores);
-  std::vector<int> counts;
-  for (int index = 1; index < argc; ++index) {
-    counts.push_back(std::atoi(argv[index]));
-    if (counts.back() < 2 || counts.back() > CPU_COUNT(&cores))
-      throw BadInput(fmt::format("got \"{}\", expected from 2 to {} ranks", argv[index], CPU_COUNT(&cores)));
-  }
-  for (const int ranks : {2, 8, 16})
-    if (argc == 1 && ranks <= CPU_COUNT(&cores)) counts.push_back(ranks);
-  return counts;
-}
-
 }  // namespace
 }  // namespace tutti::bench
 
@@ -125,7 +110,7 @@ int main(int argc, char** argv) {
   using namespace tutti::bench;
   try {
     const std::vector<Peer> peers = installed_peers();
-    for (const int ranks : rank_counts(argc, argv)) {
+    for (const int ranks : rank_counts({argv + 1, argv + argc}, {2, 8, 16})) {
       std::vector<Point> points;
       for (const Peer& peer : peers) race(peer, ranks, points);
       if (!points.empty()) print(ranks, points);

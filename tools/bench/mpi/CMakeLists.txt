@@ -1,0 +1,17 @@
+add_executable(bench_mpi main.cpp)
+tutti_warnings(bench_mpi)
+target_link_libraries(bench_mpi PRIVATE Tutti::bench)
+add_dependencies(bench_mpi tutti_drop_in)
+
+foreach(mpi ${TUTTI_MPIS})
+  # It links nothing of Tutti.
+  add_executable(bench_mpi_application_${mpi} application.cpp)
+  target_link_libraries(bench_mpi_application_${mpi} PRIVATE MPI::${mpi})
+  target_compile_options(bench_mpi_application_${mpi} PRIVATE -O3)
+  add_executable(bench_mpi_by_hand_${mpi} by_hand.cpp)
+  target_link_libraries(bench_mpi_by_hand_${mpi} PRIVATE Tutti::harness Tutti::mpi MPI::${mpi})
+  foreach(program application by_hand)
+    tutti_warnings(bench_mpi_${program}_${mpi})
+    add_dependencies(bench_mpi bench_mpi_${program}_${mpi})
+  endforeach()
+endforeach()
