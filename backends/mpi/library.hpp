@@ -91,6 +91,8 @@ class Library {
 
   // Collective, as MPI_Comm_split with the ranks in their order. Null for a negative colour.
   virtual std::unique_ptr<Comm> open(Handle comm, int colour = 0) = 0;
+  // Collective, on the communicator itself. Replaces each value with the greatest on any rank.
+  virtual void agree(Handle comm, std::span<std::int64_t> values) = 0;
   // Empty for an inter-communicator. A rank of another job is `no_rank`.
   virtual std::vector<Rank> ranks_in_world(Handle comm) const = 0;
   virtual Rank rank_in(Handle comm) const = 0;

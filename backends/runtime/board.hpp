@@ -103,9 +103,10 @@ class Board {
 
   // Throws CheckFailed if any rank has failed. A failed rank's buffers may have changed under their readers.
   void check() const {
-    if (failure_->state.load(std::memory_order_acquire) != 0) [[unlikely]]
+    if (has_failed()) [[unlikely]]
       report_failure();
   }
+  bool has_failed() const { return failure_->state.load(std::memory_order_acquire) != 0; }
   // Fails this and all later calls on every rank. The first reason stands.
   void record_own_failure(const std::exception& error);
   // Tells those who wait for this rank that it will make no more calls.

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int size_classes = 64;
 // Short calls are cheap to try and easily disturbed, so they get more turns.
-constexpr int least_trials = 4, most_trials = 14;
+constexpr int least_trials = 4, most_trials = 12;
 constexpr double trial_seconds = 0.02;
 // Below this the system call alone takes longer than the copy that it saves.
 constexpr Bytes least_message{16 << 10};
@@ -69,7 +69,8 @@ void CrossMemory::recognise_peers() {
 bool CrossMemory::begin(const Contest& contest) {
   if (processes_.empty()) recognise_peers();
   began_ = Clock::now();
-  return !is_open(contest) || contest.calls % 2 == 0;
+  // In pairs, so that each way also meets the caches as it leaves them.
+  return !is_open(contest) || contest.calls % 4 < 2;
 }
 
 bool CrossMemory::end(Contest& contest, bool crossed, const Signature& signature) {

@@ -48,7 +48,7 @@ class Engine {
   int ranks() const { return membership_.ranks; }
   const Membership& membership() const { return membership_; }
   const Options& options() const { return options_; }
-  Board& board() { return board_; }
+  const Board& board() const { return board_; }
   Planner& planner() { return planner_; }
   Allocator& allocator() const { return *shared_.allocator; }
   CallQueue& queue() { return queue_; }

@@ -26,16 +26,11 @@ std::span<std::byte> slice_of(std::span<std::byte> part, std::size_t at, std::si
 
 }  // namespace
 
-int PartExchange::slot_of(const Parts& parts, Rank from, Rank to) const {
-  return parts.kind == CollectiveKind::allgatherv || parts.kind == CollectiveKind::gatherv ? 0
-                                                                                           : to - (to > from);
-}
-
 void PartExchange::fill(const Parts& parts, std::byte* slots, std::size_t slot_size, std::size_t at) const {
   int filled = -1;
   for (Rank to = 0; to < board_.ranks(); ++to) {
     const std::span slice = slice_of(parts.sent[to], at, slot_size);
-    const int slot = slot_of(parts, board_.rank(), to);
+    const int slot = slot_of(board_.rank(), to);
     if (to != board_.rank() && !slice.empty() && std::exchange(filled, slot) != slot)
       std::memcpy(slots + slot * slot_size, slice.data(), slice.size());
   }
@@ -65,6 +60,8 @@ void PartExchange::copy_own(const Parts& parts) const {
 
 void PartExchange::run(const Parts& parts) {
   const Rank self = board_.rank();
+  const CollectiveTraits& traits = traits_of(parts.kind);
+  one_for_all_ = !traits.input.block_per_rank;
   Opening own{};
   const auto weight = [](Rank from, Rank to) {
     return scramble(std::uint64_t(from) << 32 | std::uint64_t(to)) | 1;
@@ -87,29 +84,27 @@ void PartExchange::run(const Parts& parts) {
   if (all.balance != 0) throw Declined();
   if (all.largest <= most_at_once) {
     empty(parts, 0, most_at_once, [&](Rank from) {
-      return board_.body(from) + sizeof own +
-             slot_of(parts, from, self) * load<Opening>(board_.body(from)).largest;
+      return board_.body(from) + sizeof own + slot_of(from, self) * load<Opening>(board_.body(from)).largest;
     });
     return copy_own(parts);
   }
   board_.begin_call();
-  const bool crosses =
-      !parts.kernel && !parts.in_place && cross_memory_.may_win(parts.kind, Bytes{std::int64_t(all.largest)});
+  const bool crosses = traits.takes_counts() && !parts.kernel && !parts.in_place &&
+                       cross_memory_.may_win(parts.kind, Bytes{std::int64_t(all.largest)});
   crosses ? run_crossing(parts, all.largest) : run_staged(parts, all.largest);
 }
 
 // Slices have one size on all ranks, so a part that is replaced has been sent by then.
 void PartExchange::run_staged(const Parts& parts, std::size_t largest) {
   constexpr std::size_t to_next_line = sizeof(Header::body);
-  const int slots = std::max(slot_of(parts, 0, board_.ranks() - 1) + 1, 2);
+  const int slots = std::max(slot_of(0, board_.ranks() - 1) + 1, 2);
   const std::size_t slice = round_up(staging_.value / slots + 1, 64);
   for (std::size_t at = 0; at < largest; at += slice) {
     if (at > 0) board_.begin_call();
     fill(parts, board_.body(board_.rank()) + to_next_line, slice, at);
     board_.stage(parts.signature);
-    empty(parts, at, slice, [&](Rank from) {
-      return board_.body(from) + to_next_line + slot_of(parts, from, board_.rank()) * slice;
-    });
+    empty(parts, at, slice,
+          [&](Rank from) { return board_.body(from) + to_next_line + slot_of(from, board_.rank()) * slice; });
   }
   copy_own(parts);
 }

@@ -8,7 +8,7 @@
 
 namespace tutti {
 
-// A v-collective as MPI states it: each rank knows only its own parts, which lie anywhere in host memory.
+// A collective as MPI states it: each rank knows only its own parts, which lie anywhere in host memory.
 struct Parts {
   Signature signature;
   CollectiveKind kind;
@@ -31,7 +31,7 @@ class PartExchange {
 
  private:
   // Where the part for `to` lies in an outbox, in slots. Unless it has one for each rank, all read the first.
-  int slot_of(const Parts& parts, Rank from, Rank to) const;
+  int slot_of(Rank from, Rank to) const { return one_for_all_ ? 0 : to - (to > from); }
   void fill(const Parts& parts, std::byte* slots, std::size_t slot_size, std::size_t at) const;
   template <class Source>
   void empty(const Parts& parts, std::size_t at, std::size_t most, const Source& source);
@@ -42,6 +42,7 @@ class PartExchange {
   Board& board_;
   CrossMemory& cross_memory_;
   Bytes staging_;
+  bool one_for_all_ = false;
   std::vector<const std::byte*> sources_;
 };
 

@@ -104,7 +104,10 @@ std::shared_ptr<CallPlan> Planner::make_plan(const Call& call) {
   plan->small = !uses_network() &&
                 options_.protocols.target_for(collective, size_of(collective, payload), ranks_).eager;
   plan->sliceable = !uses_network() && collective.counts.empty();
-  plan->may_cross = plan->sliceable && !plan->small && !collective.traits().reduces &&
+  // The path is chosen by its time, so it must not change the bits. Two operands can only swap places.
+  const bool same_bits =
+      !collective.traits().reduces || (ranks_ == 2 && call.op != ReduceOp::min && call.op != ReduceOp::max);
+  plan->may_cross = plan->sliceable && !plan->small && same_bits &&
                     (!collective.in_place || call.kind == CollectiveKind::broadcast ||
                      call.kind == CollectiveKind::allgather);
   if (call.accuracy.allows_loss()) {
@@ -235,7 +238,11 @@ DirectPlan Planner::make_direct(const CallPlan& plan) {
 }
 
 std::optional<DirectPlan> Planner::make_crossing(const CallPlan& plan) {
-  const Program& program = direct_program(plan);
+  // Writing into a peer pays only where it takes work from a root.
+  Target pulling = options_.protocols.eager(ranks_);
+  pulling.eager = false;
+  const Program& program =
+      plan.collective.traits().rooted() ? direct_program(plan) : program_for(*plan.recipe, pulling);
   const BoundProgram bound = bind_whole(program, plan);
   if (!Tape::can_cross(bound)) return {};
   return DirectPlan{route_of(Path::cross_memory, *plan.recipe, program), Tape(bound, streams(plan), true)};

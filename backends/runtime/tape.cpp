@@ -37,7 +37,9 @@ class Tape::Writer {
     await(command.after);
     if (command.starts_transfer >= 0) append_transfer(Code::start, command.starts_transfer);
     for (const Piece& piece : command.pieces) {
-      const bool crosses = tape_.crosses_ && piece.target.rank != piece.sources[0].rank;
+      const bool crosses = tape_.crosses_ && std::ranges::any_of(piece.sources, [&](const Address& source) {
+                             return source.rank != piece.target.rank;
+                           });
       if (command.kind == CommandKind::copy && !crosses && extend_last(piece)) continue;
       if (std::ssize(piece.sources) > max_runtime_ranks)
         throw NotApplicable("a reduction has more operands than a communicator can have ranks");
@@ -133,10 +135,10 @@ class Tape::Writer {
 };
 
 bool Tape::can_cross(const BoundProgram& program) {
+  const auto is_afar = [&](const Address& address) { return address.rank != program.rank; };
   return std::ranges::all_of(program.commands, [&](const Command& command) {
     return std::ranges::all_of(command.pieces, [&](const Piece& piece) {
-      return command.kind == CommandKind::copy &&
-             (piece.target.rank == program.rank || piece.sources[0].rank == program.rank);
+      return std::ranges::count_if(piece.sources, is_afar) + is_afar(piece.target) <= 1;
     });
   });
 }
@@ -218,12 +220,28 @@ void Tape::play(const std::vector<Instruction>& instructions, const RankMemory* 
   }
 }
 
+// A reduction fetches its one distant operand a run at a time.
 void Tape::cross(const Instruction& instruction, std::byte* const* pointers, Rank self,
                  CrossMemory& kernel) const {
-  const Rank from = operands_[instruction.first].rank, to = operands_[instruction.first + 1].rank;
+  const int sources = instruction.sources;
+  const std::span places(&operands_[instruction.first], sources + 1);
+  const auto afar =
+      std::ranges::find_if(places, [&](const Address& place) { return place.rank != self; }) - places.begin();
+  const Rank peer = places[afar].rank;
   const Bytes size{instruction.amount * width_};
-  to == self ? kernel.read(from, pointers[1], pointers[0], size)
-             : kernel.write(to, pointers[1], pointers[0], size);
+  if (sources == 1)
+    return afar == 0 ? kernel.read(peer, pointers[1], pointers[0], size)
+                     : kernel.write(peer, pointers[1], pointers[0], size);
+  thread_local std::vector<std::byte> fetched(run_bytes + 64);
+  std::byte* room = fetched.data() + -reinterpret_cast<std::uintptr_t>(fetched.data()) % 64;
+  const std::byte* operands[max_runtime_ranks];
+  for (std::int64_t at = 0; at < size.value; at += run_bytes) {
+    const std::int64_t length = std::min(run_bytes, size.value - at);
+    kernel.read(peer, room, pointers[afar] + at, Bytes{length});
+    for (int index = 0; index < sources; ++index)
+      operands[index] = index == afar ? room : pointers[index] + at;
+    kernel_(pointers[sources] + at, operands, sources, Elements{length / width_});
+  }
 }
 
 void Tape::spread_in_runs(const Instruction& instruction, std::byte** pointers) const {

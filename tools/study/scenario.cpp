@@ -16,6 +16,7 @@
 #include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/machine_files.hpp"
 #include "tutti/tools/study/measured.hpp"
+#include "tutti/tools/study/stage.hpp"
 #include "tutti/tools/study/sweep.hpp"
 #include "tutti/tools/study/synthesized.hpp"
 #include "tutti/tools/study/what_ifs.hpp"
@@ -253,6 +254,7 @@ Scenario load_scenario(const std::string& file, std::span<const Setting> overrid
 
 Scenario expand_scenario(const Json& document, const std::string& file, std::span<const Setting> overrides,
                          bool needs_machine) {
+  const ReadingInputs reading;
   Scenario scenario{file.empty() ? "command line" : file};
   Variant base{document};
   const JsonInput input(base.document, scenario.source);

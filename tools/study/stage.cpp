@@ -31,7 +31,6 @@ struct Sweep {
 
   // By the first stage all the input has been read.
   void begin() {
-    watch_files_read(nullptr);
     add_input(settings.description);
     fingerprint = fmt::format("{:016x}", inputs.value());
     if (settings.journal.empty() || is_follower()) return;
@@ -53,7 +52,6 @@ void run_as_sweep(const SweepSettings& settings, const std::function<void()>& co
   const bool spread = launch && launch->ranks > 1;
   if (!spread && settings.journal.empty()) return command();
   sweep.emplace(Sweep{settings});
-  watch_files_read([](std::string_view content) { sweep->add_input(content); });
   if (!spread) return command();
   Cluster cluster(*launch);
   try {
@@ -67,6 +65,12 @@ void run_as_sweep(const SweepSettings& settings, const std::function<void()>& co
   }
   cluster.end();
 }
+
+ReadingInputs::ReadingInputs() {
+  if (sweep) watch_files_read([](std::string_view content) { sweep->add_input(content); });
+}
+
+ReadingInputs::~ReadingInputs() { watch_files_read(nullptr); }
 
 Stage::Stage(std::size_t items, Done done) : done_(std::move(done)) {
   if (!sweep) return;

@@ -18,6 +18,14 @@ struct SweepSettings {
 // journal if it has one. All ranks run `command`, and must come to the same stages.
 void run_as_sweep(const SweepSettings& settings, const std::function<void()>& command);
 
+// While one lives, the files that are read count among a sweep's inputs.
+struct ReadingInputs {
+  ReadingInputs();
+  ReadingInputs(const ReadingInputs&) = delete;
+  ReadingInputs& operator=(const ReadingInputs&) = delete;
+  ~ReadingInputs();
+};
+
 // A set of numbered items, each of which gives one line of JSON. `done` gets each result once, from wherever
 // it comes: the journal, this process, or another rank. Outside a sweep all come from this process.
 class Stage {

@@ -32,15 +32,25 @@ class OwnComm final : public Comm {
   void send(int slot, Rank to, int tag, Runs runs) override { start(PMPI_Isend, slot, to, tag, runs); }
   void receive(int slot, Rank from, int tag, Runs runs) override { start(PMPI_Irecv, slot, from, tag, runs); }
 
+  // Each test turns the progress engine, so one serves all that is in flight.
   bool is_done(int slot) override {
-    int done = 1;
-    if (slot < std::ssize(requests_)) check(PMPI_Test(&requests_[slot], &done, MPI_STATUS_IGNORE));
-    return done != 0;
+    if (slot >= std::ssize(in_flight_) || !in_flight_[slot]) return true;
+    int done = 0;
+    check(PMPI_Testsome(static_cast<int>(requests_.size()), requests_.data(), &done, indices_.data(),
+                        MPI_STATUSES_IGNORE));
+    for (std::size_t index = requests_.size(); done > 0 && index-- > 0;) {
+      if (requests_[index] != MPI_REQUEST_NULL) continue;
+      in_flight_[slots_[index]] = false;
+      requests_[index] = requests_.back(), requests_.pop_back();
+      slots_[index] = slots_.back(), slots_.pop_back();
+    }
+    return !in_flight_[slot];
   }
 
   void abandon() noexcept override {
     for (MPI_Request& request : requests_)
       if (request != MPI_REQUEST_NULL) PMPI_Cancel(&request), PMPI_Request_free(&request);
+    requests_.clear(), slots_.clear(), in_flight_.clear();
   }
 
   // A probe that finds a message returns at once, and a rank never sends itself this one.
@@ -68,13 +78,16 @@ class OwnComm final : public Comm {
  private:
   template <class Start>
   void start(Start post, int slot, Rank peer, int tag, Runs runs) {
-    if (slot >= std::ssize(requests_)) requests_.resize(slot + 1, MPI_REQUEST_NULL);
-    if (runs.empty()) return check(post(nullptr, 0, MPI_BYTE, peer, tag, comm_, &requests_[slot]));
+    if (slot >= std::ssize(in_flight_)) in_flight_.resize(slot + 1), indices_.resize(slot + 1);
+    in_flight_[slot] = true;
+    slots_.push_back(slot);
+    MPI_Request* request = &requests_.emplace_back(MPI_REQUEST_NULL);
+    if (runs.empty()) return check(post(nullptr, 0, MPI_BYTE, peer, tag, comm_, request));
     if (runs.size() == 1 && runs[0].size() <= longest_run)
-      return check(post(runs[0].data(), static_cast<int>(runs[0].size()), MPI_BYTE, peer, tag, comm_,
-                        &requests_[slot]));
+      return check(
+          post(runs[0].data(), static_cast<int>(runs[0].size()), MPI_BYTE, peer, tag, comm_, request));
     MPI_Datatype type = type_of(runs);
-    const int result = post(runs[0].data(), 1, type, peer, tag, comm_, &requests_[slot]);
+    const int result = post(runs[0].data(), 1, type, peer, tag, comm_, request);
     PMPI_Type_free(&type);
     check(result);
   }
@@ -153,7 +166,8 @@ class OwnComm final : public Comm {
   MPI_Comm comm_;
   int rank_ = 0, ranks_ = 0, thread_level_ = 0;
   std::vector<MPI_Request> requests_;
-  std::vector<int> lengths_;
+  std::vector<int> slots_, indices_, lengths_;  // `slots_` goes with `requests_`.
+  std::vector<char> in_flight_;                 // By slot.
   std::vector<MPI_Aint> places_;
 };
 

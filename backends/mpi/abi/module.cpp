@@ -111,6 +111,11 @@ class NativeLibrary final : public Library {
     return split_off(as<MPI_Comm>(comm), colour, 0);
   }
 
+  void agree(Handle comm, std::span<std::int64_t> values) override {
+    check(PMPI_Allreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT64_T, MPI_MAX,
+                         as<MPI_Comm>(comm)));
+  }
+
   std::vector<Rank> ranks_in_world(Handle handle) const override {
     const auto comm = as<MPI_Comm>(handle);
     int inter = 0, size = 0;

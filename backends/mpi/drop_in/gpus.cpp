@@ -6,6 +6,9 @@
 
 #include "tutti/backends/runtime/backends.hpp"
 
+// The end of the heap. UCX intercepts `sbrk`, which makes that slower than a small collective.
+extern "C" void* __curbrk;  // NOLINT(bugprone-reserved-identifier, readability-identifier-naming)
+
 namespace tutti::mpi {
 namespace {
 
@@ -32,7 +35,7 @@ const Drivers& loaded_drivers() {
 // Most small buffers lie between the start of the program and the end of its heap.
 bool is_plainly_on_host(const void* pointer) {
   static const std::uintptr_t program = getauxval(AT_PHDR);
-  return !pointer || (reinterpret_cast<std::uintptr_t>(pointer) >= program && pointer < sbrk(0));
+  return !pointer || (reinterpret_cast<std::uintptr_t>(pointer) >= program && pointer < __curbrk);
 }
 
 std::optional<Gpu> cuda_gpu_holding(void* driver, const void* pointer) {

@@ -6,7 +6,7 @@
 
 #include "tutti/backends/mpi/drop_in/recorder.hpp"
 #include "tutti/backends/mpi/drop_in/summary.hpp"
-#include "tutti/backends/mpi/drop_in/team.hpp"
+#include "tutti/backends/mpi/drop_in/teams.hpp"
 #include "tutti/backends/mpi/post.hpp"
 #include "tutti/backends/mpi/settings.hpp"
 #include "tutti/core/base/files.hpp"
@@ -14,8 +14,16 @@
 namespace tutti::mpi {
 namespace {
 
-// Each holds shared memory and one of MPI's communicators. Further ones are left to MPI.
-constexpr std::size_t most_teams = 64;
+Options options_from_environment() {
+  Options options{.timeout = forever};
+  try {
+    if (const std::string timeout = text_setting("TUTTI_TIMEOUT"); !timeout.empty())
+      options.timeout = parse_seconds(timeout);
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("TUTTI_TIMEOUT: {}", error.what()));
+  }
+  return settled(options);
+}
 
 // A launcher drops the output that it has not passed on when a rank aborts.
 void say_last_words(const std::string& text) {
@@ -34,29 +42,21 @@ struct Attachment {
   Rank rank = 0;
   int ranks = 0;
   int group = -1;  // In the recording.
-  std::unique_ptr<Team> team;
+  Team* team = nullptr;
 };
 
 class Session {
  public:
-  explicit Session(Library& library) : library_(library), constants_(library.constants()) {
-    const std::string timeout = text_setting("TUTTI_TIMEOUT");
-    try {
-      options_.timeout = timeout.empty() ? forever : parse_seconds(timeout);
-    } catch (const BadInput& error) {
-      throw BadInput(fmt::format("TUTTI_TIMEOUT: {}", error.what()));
-    }
-    options_ = settled(options_);
-  }
+  explicit Session(Library& library)
+      : library_(library), constants_(library.constants()), teams_(library, options_from_environment()) {}
 
   // Collective. Rank 0's settings count, as a launcher may not pass the environment on to other nodes.
   void start_reports() {
     post_.emplace(library_.open(constants_.world));
     Comm& world = post_->comm();
-    world_rank_ = world.rank();
     record_path_ = text_setting("TUTTI_RECORD");
     std::uint8_t wanted[] = {number_setting("TUTTI_SUMMARY", 0, 1) == 1, !record_path_.empty()};
-    if (world_rank_ == 0 && wanted[1]) record_path_ = writable_path(record_path_);
+    if (world.rank() == 0 && wanted[1]) record_path_ = writable_path(record_path_);
     world.run({CollectiveKind::broadcast, wanted, wanted, sizeof wanted,
                constants_.type_for(DataType::uint8).value()});
     if (wanted[0]) summary_.emplace();
@@ -72,8 +72,7 @@ class Session {
         fmt::print(stderr, "tutti: TUTTI_RECORD: {}\n", error.what());
       }
     if (summary_) fmt::print(stderr, "{}", summary_->gather(post_->comm(), constants_));
-    // In the order of their making, which is the same on all ranks, as closing a device is collective.
-    for (Attachment* attachment : std::exchange(teams_, {})) attachment->team.reset();
+    teams_.close();
     if (post_) post_.reset(), library_.settle();
   }
 
@@ -104,8 +103,7 @@ class Session {
 
   void forget(Attachment& attachment) {
     ++generation_;
-    const std::lock_guard lock(mutex_);
-    std::erase(teams_, &attachment);
+    if (attachment.team) teams_.release(attachment.team);
   }
 
  private:
@@ -145,44 +143,20 @@ class Session {
       attachment->rank = library_.rank_in(comm);
       attachment->ranks = static_cast<int>(members.size());
       if (recorder_) attachment->group = recorder_->group_of(members);
-      form_team(*attachment, comm);
+      attachment->team = teams_.acquire(comm, members);
     }
     library_.attach(comm, attachment);
     return attachment.get();
   }
 
-  void form_team(Attachment& attachment, Handle handle) {
-    const std::shared_ptr<Comm> comm = library_.open(handle);
-    std::unique_lock lock(mutex_);
-    const std::uint8_t own[] = {teams_.size() >= most_teams, may_use_gpus()};
-    lock.unlock();
-    std::uint8_t any[] = {0, 0};
-    comm->run({CollectiveKind::allreduce, own, any, sizeof own, constants_.type_for(DataType::uint8).value(),
-               constants_.op_for(ReduceOp::max).value()});
-    if (any[0] != 0) return;
-    try {
-      attachment.team = std::make_unique<Team>(comm, options_, any[1] != 0);
-    } catch (const Error& error) {
-      if (comm->rank() == 0 && !warned_.exchange(true))
-        fmt::print(stderr, "tutti: leaving a communicator to MPI: {}\n", error.what());
-      return;
-    }
-    lock.lock();
-    teams_.push_back(&attachment);
-  }
-
   Library& library_;
   const Constants& constants_;
-  Options options_;
-  Rank world_rank_ = 0;
+  Teams teams_;
   std::optional<Post> post_;
   std::optional<Summary> summary_;
   std::optional<Recorder> recorder_;
   std::string record_path_;
   std::atomic<std::uint64_t> generation_ = 1;
-  std::atomic<bool> warned_ = false;
-  std::mutex mutex_;
-  std::vector<Attachment*> teams_;
 };
 
 // Null unless MPI was started through this library and is still running. It is never freed, as MPI may drop

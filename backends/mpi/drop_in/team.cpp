@@ -13,6 +13,9 @@ using enum CollectiveKind;
 
 // Below this a vote across nodes takes about as long as the call itself.
 constexpr Bytes least_worth_a_vote{32 << 10};
+// Planning takes longer than such a call, so it waits until the size has proved to recur.
+constexpr Bytes largest_without_plan{128 << 10};
+constexpr int calls_without_plan = 4;
 
 }  // namespace
 
@@ -47,7 +50,12 @@ Outcome Team::run_regular(const Invocation& call, const Reading& reading) {
       can_reach(reading.sends ? call.send.data : nullptr, reading.receives ? call.receive.data : nullptr);
   const Outcome own = reachable ? reading.outcome : Outcome::device;
   const bool willing = own == Outcome::handled;
+  const bool is_new = valid && is_new_size(call.kind, reading.payload.block_size());
   if (!across_nodes_ && !willing) return veto(own);
+  if (is_new) {
+    find_parts(call, reading);
+    if (const std::optional<Outcome> outcome = run_without_plan(call, reading)) return *outcome;
+  }
   if (across_nodes_ && call.kind != barrier && !traits_of(call.kind).reduces) {
     if (valid && size_of(call, reading, ranks_) < least_worth_a_vote && !is_tuned(call.kind) &&
         !may_use_gpus_)
@@ -56,6 +64,18 @@ Outcome Team::run_regular(const Invocation& call, const Reading& reading) {
   }
   if (!willing) return own;
   return attempt(regular_call(call, reading)) ? Outcome::handled : Outcome::other_rank;
+}
+
+// All ranks see the same sizes, so they get the same answer. A sum always has a plan, which fixes its
+// rounding.
+bool Team::is_new_size(CollectiveKind kind, Bytes block) {
+  if (across_nodes_ || kind == barrier || traits_of(kind).reduces || block > largest_without_plan ||
+      is_tuned(kind))
+    return false;
+  const std::int64_t call = block.value << 8 | static_cast<int>(kind);
+  Sighting& sighting = sightings_[scramble(call) % sightings_.size()];
+  if (sighting.call != call) sighting = {call};
+  return sighting.times < calls_without_plan && ++sighting.times > 0;
 }
 
 // The other nodes would not hear of a veto in a reduction, so there it is an error.

@@ -18,10 +18,13 @@ class Team {
 
   // Throws CheckFailed if a rank has died, or is past the user's timeout.
   Outcome run(const Invocation& call, const Reading& reading);
+  // Whether a later communicator with the same ranks can take it over. Closing a device is collective.
+  bool is_reusable() const { return !engine_->device() && !engine_->board().has_failed(); }
 
  private:
   Outcome run_regular(const Invocation& call, const Reading& reading);
   Call regular_call(const Invocation& call, const Reading& reading);
+  bool is_new_size(CollectiveKind kind, Bytes block);
   Outcome veto(Outcome reason);
   bool vote(bool willing);
   bool can_reach(const void* input, const void* output);
@@ -40,6 +43,7 @@ class Team {
   bool is_tuned(CollectiveKind kind) const;
 
   Outcome run_uneven(const Invocation& call, Reading reading);
+  std::optional<Outcome> run_without_plan(const Invocation& call, const Reading& reading);
   void find_parts(const Invocation& call, const Reading& reading);
   Outcome run_planned(const Invocation& call, const Reading& reading);
   std::optional<Counts> gather_counts(const Invocation& call, const Reading& reading);
@@ -52,6 +56,11 @@ class Team {
   bool across_nodes_ = false, may_use_gpus_, gpus_failed_ = false;
   std::optional<Gpu> gpu_;  // That holds a buffer of this call.
   Parts parts_;
+  struct Sighting {
+    std::int64_t call = 0;
+    int times = 0;
+  };
+  std::array<Sighting, 256> sightings_;
   std::vector<std::byte> input_, output_;  // For what cannot be used where it lies.
 };
 

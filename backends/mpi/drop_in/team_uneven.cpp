@@ -1,4 +1,4 @@
-// The v-collectives.
+// Calls as lists of parts: the v-collectives, and others before they have a plan.
 #include <algorithm>
 
 #include "tutti/backends/mpi/drop_in/team.hpp"
@@ -38,23 +38,27 @@ Outcome Team::run_uneven(const Invocation& call, Reading reading) {
   if (across_nodes_ && ranks_ > most_planned_ranks && !may_use_gpus_ && !is_tuned(call.kind))
     return Outcome::limit;
   if (across_nodes_ || is_tuned(call.kind)) return run_planned(call, reading);
+  if (!willing) return veto(reading.outcome);
+  const std::optional<Outcome> outcome = run_without_plan(call, reading);
+  return outcome ? *outcome : run_planned(call, reading);
+}
 
-  // Only host memory can be exchanged without a plan.
-  if (!willing || gpu_) {
-    engine_->decline(willing ? static_cast<std::uint32_t>(gpu_->kind) : 0);
+// Nothing if the call needs a plan after all, as a rank's buffer is on a device.
+std::optional<Outcome> Team::run_without_plan(const Invocation& call, const Reading& reading) {
+  if (gpu_) {
+    engine_->decline(static_cast<std::uint32_t>(gpu_->kind));
   } else if (engine_->try_run(parts_)) {
     if (parts_.kernel && reading.in_place)
       engine_->copy(call.receive.bytes(), output_.data(), Bytes{std::ssize(output_)});
     return Outcome::handled;
   }
-  if (engine_->least_reason() != 0) return run_planned(call, reading);
-  return willing ? Outcome::other_rank : reading.outcome;
+  return engine_->least_reason() == 0 ? std::optional(Outcome::other_rank) : std::nullopt;
 }
 
 void Team::find_parts(const Invocation& call, const Reading& reading) {
   const CollectiveTraits& traits = traits_of(call.kind);
   parts_.kind = call.kind;
-  parts_.in_place = reading.in_place && call.kind == alltoallv;
+  parts_.in_place = reading.in_place && traits.regular == alltoall;
   parts_.type = reading.payload.type;
   parts_.kernel = traits.reduces ? reduce_kernel(parts_.type, reading.op) : nullptr;
   parts_.signature = {{call.kind, ranks_, call.root, parts_.in_place},
@@ -63,9 +67,9 @@ void Team::find_parts(const Invocation& call, const Reading& reading) {
                       ~std::uint64_t{1}};
   parts_.sent.assign(ranks_, {});
   parts_.received.assign(ranks_, {});
-  const auto part_for = [&](const Side& side, std::int64_t width, Rank rank) {
-    return side.counts ? Part(side.bytes() + side.places[rank] * width, side.counts[rank] * width)
-                       : Part(side.bytes(), side.count * width);
+  const auto part_for = [&](const Side& side, BufferShape shape, std::int64_t width, Rank rank) {
+    if (side.counts) return Part(side.bytes() + side.places[rank] * width, side.counts[rank] * width);
+    return Part(side.bytes() + (shape.block_per_rank ? rank : 0) * side.count * width, side.count * width);
   };
   if (traits.reduces) {
     Part sum(call.receive.bytes(), call.receive.counts[rank_] * reading.send_width);
@@ -78,15 +82,15 @@ void Team::find_parts(const Invocation& call, const Reading& reading) {
     return;
   }
   Side send = call.send, receive = call.receive;
-  if (reading.in_place && call.kind == scatterv)
-    receive.data = part_for(send, reading.send_width, rank_).data();
+  if (reading.in_place && traits.regular == scatter)
+    receive.data = part_for(send, traits.input, reading.send_width, rank_).data();
   if (reading.in_place && !traits.input.block_per_rank)
-    send.data = part_for(receive, reading.receive_width, rank_).data();
+    send.data = part_for(receive, traits.output, reading.receive_width, rank_).data();
   for (Rank rank = 0; rank < ranks_; ++rank) {
     if (reading.sends && (rank == call.root || !traits.output.root_only))
-      parts_.sent[rank] = part_for(send, reading.send_width, rank);
+      parts_.sent[rank] = part_for(send, traits.input, reading.send_width, rank);
     if (reading.receives && (rank == call.root || !traits.input.root_only))
-      parts_.received[rank] = part_for(receive, reading.receive_width, rank);
+      parts_.received[rank] = part_for(receive, traits.output, reading.receive_width, rank);
   }
 }
 

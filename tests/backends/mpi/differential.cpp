@@ -211,7 +211,9 @@ void compare_calls(int calls, unsigned seed) {
       MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, comms + 3 + call / 100 % 2);
       MPI_Comm_split(MPI_COMM_WORLD, rank % 2, 0, comms + 4 - call / 100 % 2);
     }
-    compare_one_call(comms[call % 5], seed + call);
+    // A size gets a plan only once it has recurred.
+    for (int again = 0; again < (call % 7 == 0 ? 6 : 1); ++again)
+      compare_one_call(comms[call % 5], seed + call);
   }
 }
 

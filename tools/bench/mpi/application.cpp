@@ -1,7 +1,7 @@
 // An MPI program that knows nothing of Tutti. It times each collective on ordinary buffers, and prints a line
 // a point: the collective, the bytes of the larger buffer, and the slowest rank's median in seconds.
-// Arguments: the factor between sizes, the seconds for each point, and optionally the only collectives to
-// time.
+// Arguments: the factor between sizes, the seconds for each point, the largest size, and optionally the only
+// collectives to time.
 #include <mpi.h>
 
 #include <algorithm>
@@ -15,7 +15,7 @@
 
 namespace {
 
-constexpr long smallest = 8, largest = 64 << 20;
+constexpr long smallest = 8, huge = 32 << 20;
 
 int rank = 0, ranks = 0;
 
@@ -97,7 +97,7 @@ void measure(const Collective& collective, long size, double seconds) {
 
   int turn = 0;
   double each_turn = 1;
-  while (turn < (size >= largest / 2 ? 4 : 16))
+  while (turn < (size >= huge ? 4 : 16))
     each_turn =
         std::min(each_turn, slowest(seconds_taken([&] { time_one_call(collective, point, turn++); })));
   std::vector<double> times(static_cast<std::size_t>(std::clamp(seconds / each_turn, 5.0, 5000.0)));
@@ -114,10 +114,11 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(ALL, &rank);
   MPI_Comm_size(ALL, &ranks);
-  const long factor = argc > 2 ? std::max(2L, std::atol(argv[1])) : 4;
-  const double seconds = argc > 2 ? std::atof(argv[2]) : 0.02;
+  const long factor = argc > 3 ? std::max(2L, std::atol(argv[1])) : 4;
+  const double seconds = argc > 3 ? std::atof(argv[2]) : 0.02;
+  const long largest = argc > 3 ? std::atol(argv[3]) : 2 * huge;
   for (const Collective& collective : collectives) {
-    if (argc > 3 && std::count(argv + 3, argv + argc, collective.name) == 0) continue;
+    if (argc > 4 && std::count(argv + 4, argv + argc, collective.name) == 0) continue;
     for (long size = smallest; size < largest && collective.input != none; size *= factor)
       measure(collective, size, seconds);
     measure(collective, largest, seconds);

@@ -71,9 +71,9 @@ void compare_drop_in(const Peer& peer, int ranks, const Effort& effort) {
   const Words preload{"LD_PRELOAD=" + sibling_program("../lib/libtutti_mpi.so")};
   for (int round = 0; round < effort.rounds; ++round)
     for (const bool preloaded : {false, true}) {
-      std::istringstream lines =
-          launch(peer, ranks, preloaded ? preload : Words{},
-                 {sibling_program("bench_mpi_application_" + peer.name), effort.factor, effort.seconds});
+      std::istringstream lines = launch(peer, ranks, preloaded ? preload : Words{},
+                                        {sibling_program("bench_mpi_application_" + peer.name), effort.factor,
+                                         effort.seconds, std::to_string(64 << 20)});
       Point point;
       for (double time = 0; lines >> point.first >> point.second >> time;)
         times[point][preloaded].push_back(time);
