@@ -248,13 +248,13 @@ class Expansion {
 Scenario load_scenario(const std::string& file, std::span<const Setting> overrides, bool needs_machine) {
   if (is_imported_machine(file))
     throw BadInput(file + ": this is a machine, expected a scenario; pass it with --machine");
+  const ReadingInputs reading;
   return expand_scenario(file.empty() ? Json::object() : read_scenario_or_schedule(file), file, overrides,
                          needs_machine);
 }
 
 Scenario expand_scenario(const Json& document, const std::string& file, std::span<const Setting> overrides,
                          bool needs_machine) {
-  const ReadingInputs reading;
   Scenario scenario{file.empty() ? "command line" : file};
   Variant base{document};
   const JsonInput input(base.document, scenario.source);
