@@ -6,6 +6,7 @@ target_compile_options(tutti_kernels PRIVATE -fopenmp-simd -fno-trapping-math -f
 
 add_subdirectory(kernels/fused)
 add_subdirectory(kernels/spirv)
+add_subdirectory(kernels/device)
 add_subdirectory(device)
 
 find_package(PkgConfig)
@@ -22,12 +23,14 @@ target_link_libraries(tutti_runtime PUBLIC Tutti::kernels Threads::Threads PRIVA
 target_include_directories(tutti_runtime SYSTEM PRIVATE ${hwloc_INCLUDE_DIRS})
 target_sources(tutti_runtime PRIVATE device/crew.cpp device/program_exchange.cpp
                device/cuda/counters.cpp device/cuda/cuda.cpp device/cuda/group.cpp device/cuda/ipc.cpp
-               device/cuda/recording.cpp)
+               device/cuda/recording.cpp device/cuda/stream.cpp)
 if(OPENCL_INCLUDE_DIR)
-  target_sources(tutti_runtime PRIVATE device/opencl/buffers.cpp device/opencl/group.cpp device/opencl/opencl.cpp)
+  target_sources(tutti_runtime PRIVATE device/opencl/buffers.cpp device/opencl/group.cpp device/opencl/opencl.cpp
+                 device/opencl/stream.cpp)
 endif()
 target_link_libraries(tutti_runtime PRIVATE Tutti::drivers Tutti::fused Tutti::translate)
 add_subdirectory(device/level_zero)
 add_subdirectory(fabric)
 add_subdirectory(mpi)
+target_link_libraries(tutti_runtime PRIVATE tutti_codec_kernels)
 add_subdirectory(fft)

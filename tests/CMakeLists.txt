@@ -16,6 +16,18 @@ function(tutti_test name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
+# Builds and runs the last C++ example of docs/<name>.md, as it is written there.
+function(tutti_manual_example name library)
+  set(manual ${PROJECT_SOURCE_DIR}/docs/${name}.md)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manual})
+  file(READ ${manual} text)
+  string(REGEX REPLACE ".*```cpp\n([^`]*)```.*" "\\1" example "${text}")
+  file(CONFIGURE OUTPUT example.cpp CONTENT "${example}" @ONLY)
+  add_executable(${name}_example ${CMAKE_CURRENT_BINARY_DIR}/example.cpp)
+  target_link_libraries(${name}_example PRIVATE ${library})
+  add_test(NAME ${name}_example COMMAND ${name}_example)
+endfunction()
+
 add_subdirectory(core)
 add_subdirectory(counters)
 add_subdirectory(sim)

@@ -11,6 +11,7 @@
 #include <string>
 
 #include "tutti/backends/device/peers.hpp"
+#include "tutti/backends/device/stream.hpp"
 #include "tutti/core/lower/device_protocols.hpp"
 #include "tutti/core/program/bound_program.hpp"
 
@@ -102,6 +103,9 @@ class Device {
   virtual void free(std::byte* memory) noexcept = 0;
   // The device allocation that holds `pointer`, or nothing for host memory.
   virtual std::optional<Allocation> find(const void* pointer) const = 0;
+
+  // For codecs and transforms. Null if the device runs no kernels.
+  virtual std::unique_ptr<Stream> make_stream() { return nullptr; }
 
   // Collective: finds out which devices reach each other. `peers` outlives the group.
   virtual std::unique_ptr<DeviceGroup> connect(Peers& peers) = 0;

@@ -7,6 +7,13 @@
 namespace tutti::fft {
 namespace {
 
+constexpr std::int64_t rows_ahead = 4;
+constexpr Bytes longest_prefetch{1024};
+
+void prefetch(const std::byte* row, Bytes size) {
+  for (std::int64_t at = 0; at < size.value; at += 64) __builtin_prefetch(row + at, 0, 2);
+}
+
 // Calls visit(first point) for each row along the box's fastest axis.
 template <class Visit>
 void for_each_row(const Box& box, Visit visit) {
@@ -35,10 +42,13 @@ void multiply(std::byte* row, std::int64_t size, double scale) {
 void copy_common(const View& from, const View& to, std::int64_t point_size, bool streams) {
   const Box common = intersection(to.box, from.box);
   if (common.points() == 0) return;
-  const int fast = common.order[0];
+  const int fast = common.order[0], across = common.order[1];
   const Bytes row{common.size[fast] * point_size};
   if (from.strides[fast] == point_size && to.strides[fast] == point_size)
     return for_each_row(common, [&](const Triple& point) {
+      // A processor's own prefetcher does not follow short rows that lie apart.
+      if (!streams && point[across] + rows_ahead < common.end(across))
+        prefetch(from.at(point) + rows_ahead * from.strides[across], std::min(row, longest_prefetch));
       if (streams)
         stream(to.at(point), from.at(point), row);
       else

@@ -11,8 +11,8 @@ namespace tutti::fft {
 namespace {
 
 constexpr std::int64_t cache_line = 64;
-// Wide enough to stream from memory, and narrow enough for two strips to stay in a core's own cache.
-constexpr std::int64_t strip_bytes = 768;
+// Memory is quickest in long runs, so a strip is as large as a core's own cache allows.
+constexpr std::int64_t strip_size = 512 << 10;
 // A larger box would leave the caches before the next stage reads it.
 constexpr std::int64_t streamed_from = 2 << 20;
 
@@ -56,7 +56,9 @@ class Sweep {
       : axis_(axis),
         across_(order[order[0] == axis]),
         rows_(order[0] == axis),
-        width_(rows_ ? 1 : strip_width(from.box.size[across_], stage.type)),
+        width_(rows_ ? 1
+                     : strip_width(from.box.size[across_], std::min(from.box.size[axis], to.box.size[axis]),
+                                   stage.type)),
         type_(stage.type),
         kind_(from.point_size < to.point_size   ? Lines::Kind::from_real
               : from.point_size > to.point_size ? Lines::Kind::to_real
@@ -71,9 +73,9 @@ class Sweep {
                planning) {}
 
   // Near-equal strips of whole cache lines. The last may be transformed past its end, which harms nothing.
-  static std::int64_t strip_width(std::int64_t columns, DataType type) {
+  static std::int64_t strip_width(std::int64_t columns, std::int64_t length, DataType type) {
     const std::int64_t real = size_of(type).value,
-                       strips = rounded_up(columns * 2 * real, strip_bytes) / strip_bytes;
+                       strips = rounded_up(columns * length * 2 * real, strip_size) / strip_size;
     return rounded_up(rounded_up(columns, strips) / strips, cache_line / 2 / real);
   }
 
@@ -148,8 +150,9 @@ class HostTransformer final : public Transformer {
     // Between the two axes the data is complex.
     middle_ = stage.point_before < stage.point_after ? after : before;
     const std::int64_t columns = middle_.box.size[order_[0]];
-    middle_.plane = &plane_.emplace(order_, rounded_up(columns, Sweep::strip_width(columns, stage.type)),
-                                    middle_.box.size[order_[1]], middle_.point_size);
+    middle_.plane = &plane_.emplace(
+        order_, rounded_up(columns, Sweep::strip_width(columns, middle_.box.size[order_[1]], stage.type)),
+        middle_.box.size[order_[1]], middle_.point_size);
     sweeps_.emplace_back(stage, stage.axes[0], order_, before, middle_, planning);
     sweeps_.emplace_back(stage, stage.axes[1], order_, middle_, after, planning);
   }

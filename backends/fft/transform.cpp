@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "tutti/backends/fft/device_transformer.hpp"
 #include "tutti/backends/fft/pipeline.hpp"
 #include "tutti/core/base/errors.hpp"
 #include "tutti/core/base/hash.hpp"
@@ -50,8 +51,15 @@ struct Transform::State {
                     shape.type)),
         output_size(size_of(Elements{stages.back().after[communicator.rank()].points() * 2}, shape.type)) {
     const Accuracy accuracy = budget.for_each_exchange(settings.accuracy);
+    if (communicator.device()) {
+      Elements points;
+      for (const Stage& stage : stages)
+        points.value =
+            std::max(points.value, stage.after[communicator.rank()].points() * !stage.axes.empty());
+      room.emplace(communicator.launcher(), communicator.allocate(size_of(points * 2, shape.type)));
+    }
     const Pipeline::MakeTransformer make = [&](const LocalStage& stage) {
-      return host_transformer(stage, settings.planning);
+      return room ? device_transformer(stage, *room) : host_transformer(stage, settings.planning);
     };
     Pipeline &forward = pipelines[0].emplace(communicator, stages, shape.type, false, make),
              &backward = pipelines[1].emplace(communicator, reversed(stages), shape.type, true, make);
@@ -91,6 +99,7 @@ struct Transform::State {
   bool measured;
   Bytes input_size, output_size;
   Workspace workspace;
+  std::optional<DeviceRoom> room;
   std::optional<Pipeline> pipelines[2];
   Report report;
 };
@@ -118,7 +127,8 @@ Bytes Transform::output_size() const { return state_->output_size; }
 
 Bytes Transform::workspace() const {
   const Workspace& memory = state_->workspace;
-  return memory.outboxes[0].size() + memory.outboxes[1].size() + memory.inbox.size();
+  return memory.outboxes[0].size() + memory.outboxes[1].size() + memory.inbox.size() +
+         (state_->room ? state_->room->work.size() : Bytes{0});
 }
 
 const Report& Transform::report() const { return state_->report; }

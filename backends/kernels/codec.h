@@ -60,7 +60,7 @@ typedef struct {
   int lane;
 } tutti_tile;
 
-// The bits of the held lanes that have not yet filled a word, or not yet been taken from one.
+// The bits of the held lanes that have not yet filled a word.
 typedef struct {
   unsigned long pending[TUTTI_HELD_LANES];
   int filled, word;
@@ -80,7 +80,9 @@ TUTTI_ELEMENT int tutti_tile_words(int wire, int bits) {
 #define TUTTI_HAS_LANE (tile.count == TUTTI_TILE || TUTTI_LANE < tile.lanes)
 #define TUTTI_HAS_VALUE (tile.count == TUTTI_TILE || (TUTTI_LANE < tile.lanes && TUTTI_INDEX < tile.count))
 
-TUTTI_ELEMENT double tutti_magnitude(double x) { return TUTTI_DOUBLE_OF(TUTTI_BITS_OF_DOUBLE(x) & ~TUTTI_SIGN); }
+TUTTI_ELEMENT double tutti_magnitude(double x) {
+  return TUTTI_DOUBLE_OF(TUTTI_BITS_OF_DOUBLE(x) & ~TUTTI_SIGN);
+}
 
 TUTTI_ELEMENT double tutti_signed_like(double x, double magnitude) {
   return TUTTI_DOUBLE_OF((TUTTI_BITS_OF_DOUBLE(x) & TUTTI_SIGN) | TUTTI_BITS_OF_DOUBLE(magnitude));
@@ -100,7 +102,9 @@ TUTTI_ELEMENT unsigned long tutti_scale_for(double largest, int wire) {
 }
 
 // Values and scale are both moved 2^200 towards 1, so that neither a scale nor its reciprocal overflows.
-TUTTI_ELEMENT long tutti_shift_of(unsigned long scale) { return (long)scale < 1087 * 16 ? 200L << 52 : -(200L << 52); }
+TUTTI_ELEMENT long tutti_shift_of(unsigned long scale) {
+  return (long)scale < 1087 * 16 ? 200L << 52 : -(200L << 52);
+}
 
 TUTTI_ELEMENT double tutti_shifted(unsigned long scale) {
   return TUTTI_DOUBLE_OF((scale << 48) - (64UL << 52) + (unsigned long)tutti_shift_of(scale));
@@ -131,73 +135,69 @@ TUTTI_ELEMENT void tutti_put(tutti_tile tile, tutti_packer* packer, TUTTI_MEMORY
   ++packer->word;
 }
 
-TUTTI_ELEMENT void tutti_take(tutti_tile tile, tutti_packer* packer, TUTTI_MEMORY const unsigned* words,
-                              unsigned long* codes, int from, int width) {
-  const int filled = packer->filled;
-  if (filled < width) {
-    TUTTI_MEMORY const unsigned* row = words + packer->word++ * tile.lanes;
-    TUTTI_EACH_LANE packer->pending[held] |= (unsigned long)(TUTTI_HAS_LANE ? row[TUTTI_LANE] : 0) << filled;
-  }
-  packer->filled = (filled - width) & 31;
-  TUTTI_EACH_LANE {
-    codes[held] |= (packer->pending[held] & ((1UL << width) - 1)) << from;
-    packer->pending[held] >>= width;
-  }
+// The reverse. No load waits for another, which is what keeps a GPU's memory busy.
+TUTTI_ELEMENT unsigned long tutti_bits_at(tutti_tile tile, TUTTI_MEMORY const unsigned* words, int held,
+                                          int at, int width) {
+  if (!TUTTI_HAS_LANE) return 0;
+  const unsigned long low = words[(at >> 5) * tile.lanes + TUTTI_LANE],
+                      high = words[((at + width - 1) >> 5) * tile.lanes + TUTTI_LANE];
+  return (high << 32 | low) >> (at & 31) & ((1UL << width) - 1);
 }
 
-#define TUTTI_FOR_TYPE(ACTION)                         \
-  if (tile.type == TUTTI_DATA_FLOAT64) ACTION(float64) \
-  else if (tile.type == TUTTI_DATA_FLOAT32) ACTION(float32) \
-  else if (tile.type == TUTTI_DATA_FLOAT16) ACTION(float16) \
-  else ACTION(bfloat16)
+#define TUTTI_FOR_TYPE(ACTION)              \
+  if (tile.type == TUTTI_DATA_FLOAT64)      \
+    ACTION(float64)                         \
+  else if (tile.type == TUTTI_DATA_FLOAT32) \
+    ACTION(float32)                         \
+  else if (tile.type == TUTTI_DATA_FLOAT16) \
+    ACTION(float16)                         \
+  else                                      \
+    ACTION(bfloat16)
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and statements.
-#define TUTTI_LOAD(T)                                                                                   \
-  {                                                                                                     \
-    TUTTI_EACH_ROW TUTTI_EACH_LANE x[row][held] =                                                       \
+#define TUTTI_LOAD(T)                                                                                  \
+  {                                                                                                    \
+    TUTTI_EACH_ROW TUTTI_EACH_LANE x[row][held] =                                                      \
         TUTTI_HAS_VALUE ? tutti_widen_##T(((TUTTI_MEMORY const tutti_##T*)values)[TUTTI_INDEX]) : 0.0; \
   }
 
-#define TUTTI_STORE(T)                                                                                      \
-  {                                                                                                         \
+#define TUTTI_STORE(T)                                                                                  \
+  {                                                                                                     \
     TUTTI_EACH_ROW TUTTI_EACH_LANE if (TUTTI_HAS_VALUE)((TUTTI_MEMORY tutti_##T*)values)[TUTTI_INDEX] = \
-        tutti_narrow_##T((tutti_wide_##T)x[row][held]);                                                     \
+        tutti_narrow_##T((tutti_wide_##T)x[row][held]);                                                 \
   }
 
 // `step` makes `code` from `value`.
-#define TUTTI_PACK(width, step)                                                \
-  TUTTI_EACH_ROW {                                                             \
-    unsigned long codes[TUTTI_HELD_LANES];                                     \
-    TUTTI_EACH_LANE {                                                          \
-      const double value = x[row][held];                                       \
-      unsigned long code;                                                      \
-      step;                                                                    \
-      codes[held] = code;                                                      \
-    }                                                                          \
-    tutti_put(tile, &packer, words, codes, 0, width < 32 ? width : 32);        \
+#define TUTTI_PACK(width, step)                                                    \
+  TUTTI_EACH_ROW {                                                                 \
+    unsigned long codes[TUTTI_HELD_LANES];                                         \
+    TUTTI_EACH_LANE {                                                              \
+      const double value = x[row][held];                                           \
+      unsigned long code;                                                          \
+      step;                                                                        \
+      codes[held] = code;                                                          \
+    }                                                                              \
+    tutti_put(tile, &packer, words, codes, 0, width < 32 ? width : 32);            \
     if (width > 32) tutti_put(tile, &packer, words, codes, 32, (width - 32) & 31); \
   }
 
-// `step` makes `value` from `code`.
-#define TUTTI_UNPACK(width, step)                                               \
-  TUTTI_EACH_ROW {                                                              \
-    unsigned long codes[TUTTI_HELD_LANES];                                      \
-    TUTTI_EACH_LANE codes[held] = 0;                                            \
-    tutti_take(tile, &packer, words, codes, 0, width < 32 ? width : 32);        \
-    if (width > 32) tutti_take(tile, &packer, words, codes, 32, (width - 32) & 31); \
-    TUTTI_EACH_LANE {                                                           \
-      const unsigned long code = codes[held];                                   \
-      double value;                                                             \
-      step;                                                                     \
-      x[row][held] = value;                                                     \
-    }                                                                           \
+// `step` makes `value` from `code`. `high` says whether that has more than 32 bits.
+#define TUTTI_UNPACK(width, high, step)                                                    \
+  TUTTI_EACH_ROW TUTTI_EACH_LANE {                                                         \
+    const unsigned long code =                                                             \
+        tutti_bits_at(tile, words, held, row * width, high ? 32 : width) |                 \
+        (high ? tutti_bits_at(tile, words, held, row * width + 32, width - 32) << 32 : 0); \
+    double value;                                                                          \
+    step;                                                                                  \
+    x[row][held] = value;                                                                  \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
 TUTTI_ELEMENT unsigned long tutti_fixed_code(double value, double scaled, double levels, double rounder) {
   const double special = value != value ? -levels - 2 : tutti_signed_like(value, levels + 1);
   const double finite = tutti_clamped(scaled, levels);
-  return TUTTI_BITS_OF_DOUBLE((tutti_magnitude(value) < TUTTI_DOUBLE_OF(TUTTI_INFINITY) ? finite : special) + rounder);
+  return TUTTI_BITS_OF_DOUBLE((tutti_magnitude(value) < TUTTI_DOUBLE_OF(TUTTI_INFINITY) ? finite : special) +
+                              rounder);
 }
 
 TUTTI_ELEMENT double tutti_fixed_value(double level, double finite, double levels) {
@@ -206,7 +206,8 @@ TUTTI_ELEMENT double tutti_fixed_value(double level, double finite, double level
   return tutti_magnitude(level) > levels ? special : finite;
 }
 
-TUTTI_ELEMENT void tutti_encode(tutti_tile tile, TUTTI_MEMORY unsigned* words, TUTTI_MEMORY const void* values) {
+TUTTI_ELEMENT void tutti_encode(tutti_tile tile, TUTTI_MEMORY unsigned* words,
+                                TUTTI_MEMORY const void* values) {
   double x[TUTTI_ROWS][TUTTI_HELD_LANES];
   TUTTI_FOR_TYPE(TUTTI_LOAD)
   tutti_packer packer = {{0}, 0, 0};
@@ -231,7 +232,8 @@ TUTTI_ELEMENT void tutti_encode(tutti_tile tile, TUTTI_MEMORY unsigned* words, T
   TUTTI_EACH_LANE {
     const unsigned long scale = tutti_scale_for(largest[held], tile.wire);
     // An idle lane fills the last word.
-    if (TUTTI_HAS_LANE || TUTTI_LANE < tile.lanes + tile.lanes % 2) scales[TUTTI_LANE] = (unsigned short)scale;
+    if (TUTTI_HAS_LANE || TUTTI_LANE < tile.lanes + tile.lanes % 2)
+      scales[TUTTI_LANE] = (unsigned short)scale;
     shift[held] = tutti_power_of(tutti_shift_of(scale));
     factor[held] = levels / tutti_shifted(scale);
   }
@@ -242,13 +244,13 @@ TUTTI_ELEMENT void tutti_encode(tutti_tile tile, TUTTI_MEMORY unsigned* words, T
   }
 }
 
-TUTTI_ELEMENT void tutti_decode(tutti_tile tile, TUTTI_MEMORY void* values, TUTTI_MEMORY const unsigned* words) {
+TUTTI_ELEMENT void tutti_decode(tutti_tile tile, TUTTI_MEMORY void* values,
+                                TUTTI_MEMORY const unsigned* words) {
   double x[TUTTI_ROWS][TUTTI_HELD_LANES];
-  tutti_packer packer = {{0}, 0, 0};
   if (tile.wire == TUTTI_WIRE_FLOAT32) {
-    TUTTI_UNPACK(32, value = TUTTI_FLOAT_OF((unsigned)code))
+    TUTTI_UNPACK(32, 0, value = TUTTI_FLOAT_OF((unsigned)code))
   } else if (tile.wire == TUTTI_WIRE_BFLOAT16) {
-    TUTTI_UNPACK(16, value = tutti_widen_bfloat16((tutti_bfloat16)code))
+    TUTTI_UNPACK(16, 0, value = tutti_widen_bfloat16((tutti_bfloat16)code))
   } else {
     const double levels = tutti_levels(tile), rounder = tutti_rounder(tile);
     // A scale was rounded up, and must not take a finite value past the largest of its type.
@@ -256,7 +258,8 @@ TUTTI_ELEMENT void tutti_decode(tutti_tile tile, TUTTI_MEMORY void* values, TUTT
                         : tile.type == TUTTI_DATA_FLOAT32 ? 0x1.fffffep127
                         : tile.type == TUTTI_DATA_FLOAT16 ? 0x1.ffcp15
                                                           : 0x1.fep127;
-    TUTTI_MEMORY const unsigned short* scales = (TUTTI_MEMORY const unsigned short*)(words + tile.bits * tile.lanes);
+    TUTTI_MEMORY const unsigned short* scales =
+        (TUTTI_MEMORY const unsigned short*)(words + tile.bits * tile.lanes);
     double step[TUTTI_HELD_LANES], limit[TUTTI_HELD_LANES], shift[TUTTI_HELD_LANES];
     TUTTI_EACH_LANE {
       const unsigned long scale = TUTTI_HAS_LANE ? scales[TUTTI_LANE] : 0;
@@ -264,13 +267,18 @@ TUTTI_ELEMENT void tutti_decode(tutti_tile tile, TUTTI_MEMORY void* values, TUTT
       limit[held] = most * tutti_power_of(tutti_shift_of(scale));
       shift[held] = tutti_power_of(-tutti_shift_of(scale));
     }
-#define TUTTI_RESTORED tutti_clamped(level * step[held], limit[held]) * shift[held]
+#define TUTTI_RESTORED tutti_clamped(level* step[held], limit[held]) * shift[held]
+#define TUTTI_FROM_FIXED                                                \
+  const double level = TUTTI_DOUBLE_OF(code | 0x433UL << 52) - rounder; \
+  value = tutti_fixed_value(level, TUTTI_RESTORED, levels)
     if (tile.wire == TUTTI_WIRE_FLOAT16) {
-      TUTTI_UNPACK(16, const double level = tutti_widen_float16((tutti_float16)code);
-                   const double finite = TUTTI_RESTORED; value = tutti_magnitude(level) <= levels ? finite : level)
+      TUTTI_UNPACK(16, 0, const double level = tutti_widen_float16((tutti_float16)code);
+                   const double finite = TUTTI_RESTORED;
+                   value = tutti_magnitude(level) <= levels ? finite : level)
+    } else if (tile.bits > 32) {
+      TUTTI_UNPACK(tile.bits, 1, TUTTI_FROM_FIXED)
     } else {
-      TUTTI_UNPACK(tile.bits, const double level = TUTTI_DOUBLE_OF(code | 0x433UL << 52) - rounder;
-                   value = tutti_fixed_value(level, TUTTI_RESTORED, levels))
+      TUTTI_UNPACK(tile.bits, 0, TUTTI_FROM_FIXED)
     }
   }
   TUTTI_FOR_TYPE(TUTTI_STORE)

@@ -12,6 +12,7 @@
 namespace tutti {
 
 class Engine;
+class Launcher;
 struct CallPlan;
 
 // A call that has been started. It makes progress whether or not anyone waits, and its buffers are in use
@@ -72,8 +73,9 @@ class Communicator {
 
   Rank rank() const;
   int ranks() const;
-  int ranks_per_node() const;    // So many consecutive ranks share one.
-  const Device* device() const;  // Null on the host backend.
+  int ranks_per_node() const;                  // So many consecutive ranks share one.
+  const Device* device() const;                // Null on the host backend.
+  std::unique_ptr<Launcher> launcher() const;  // A new one for that device, which there must be.
 
   // Memory that peers reach without staging: on the device if there is one. Not collective.
   Memory allocate(Bytes size);

@@ -5,7 +5,6 @@
 
 #include "tutti/backends/kernels/codec.hpp"
 #include "tutti/backends/runtime/coder.hpp"
-#include "tutti/core/base/errors.hpp"
 
 namespace tutti {
 namespace {
@@ -18,7 +17,8 @@ class HostCoder final : public Coder {
   void encode(const Work& work) override {
     tasks_.emplace_back([work] {
       for (const auto& [first, count, encoded] : work.segments)
-        Codec(work.wire, work.type).encode(work.words + encoded.value, work.values + size_of(first, work.type).value, count);
+        Codec(work.wire, work.type)
+            .encode(work.words + encoded.value, work.values + size_of(first, work.type).value, count);
     });
   }
 
@@ -60,9 +60,5 @@ class HostCoder final : public Coder {
 }  // namespace
 
 std::unique_ptr<Coder> host_coder() { return std::make_unique<HostCoder>(); }
-
-std::unique_ptr<Coder> device_coder(const std::shared_ptr<Device>&, Seconds) {
-  throw Unavailable("this device cannot run the codecs");
-}
 
 }  // namespace tutti

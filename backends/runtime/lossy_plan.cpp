@@ -6,13 +6,15 @@
 
 namespace tutti {
 
-std::shared_ptr<LossyPlan> plan_lossy(const Call& call, const CallPlan& plan, Rank rank, const Link& link,
-                                      const std::function<std::shared_ptr<CallPlan>(const Call&)>& plan_exact) {
+std::shared_ptr<LossyPlan> plan_lossy(
+    const Call& call, const CallPlan& plan, Rank rank, const Link& link,
+    const std::function<std::shared_ptr<CallPlan>(const Call&)>& plan_exact) {
   auto lossy = std::make_shared<LossyPlan>();
   Loss& loss = lossy->loss;
   loss.choice = choose_wire(call.accuracy, plan.collective, plan.payload);
   if (loss.choice.wire.is_lossy()) {
-    const Compression& candidate = lossy->compression.emplace(plan.collective, plan.payload, loss.choice.wire);
+    const Compression& candidate =
+        lossy->compression.emplace(plan.collective, plan.payload, loss.choice.wire, link.memory);
     if (!call.accuracy.wire.is_lossy() && !link.gains_from(candidate)) {
       lossy->compression.reset();
       loss.choice = {{}, std::string(slower_note)};
@@ -38,11 +40,13 @@ std::shared_ptr<LossyPlan> plan_lossy(const Call& call, const CallPlan& plan, Ra
                      .tag = Hasher().add(plan.signature.call, plan.signature.method).value()};
     const bool like_the_first = slice > 0 && slice + 1 < compression.slices();
     const std::shared_ptr<CallPlan> exchange = like_the_first ? lossy->slices[0].exchange : plan_exact(exact);
-    lossy->slices.push_back({exchange, compression.encoded_by(rank, slice), compression.decoded_by(rank, slice)});
+    lossy->slices.push_back(
+        {exchange, compression.encoded_by(rank, slice), compression.decoded_by(rank, slice)});
     lossy->sent = std::max(lossy->sent, Bytes{round_up(exchange->input.size.value, 64)});
     lossy->received = std::max(lossy->received, Bytes{round_up(exchange->output.size.value, 64)});
     loss.wire_bytes += bytes_needed(words, payload);
   }
+  loss.slices = compression.slices();
   lossy->kept = compression.kept_by(rank);
   lossy->overlaps = link.overlaps;
   if (call.accuracy.measured)

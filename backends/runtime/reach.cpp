@@ -1,7 +1,13 @@
+// What a library on top of a communicator needs in order to work on its memory.
 #include "tutti/backends/runtime/communicator.hpp"
 #include "tutti/backends/runtime/engine.hpp"
+#include "tutti/backends/runtime/launcher.hpp"
 
 namespace tutti {
+
+std::unique_ptr<Launcher> Communicator::launcher() const {
+  return std::make_unique<Launcher>(engine_->options().device, engine_->options().timeout);
+}
 
 // The heap lies at another address in each process, so what travels is the distance from its start.
 std::vector<std::byte*> Communicator::reach(const void* data, Bytes size) {

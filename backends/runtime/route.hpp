@@ -28,6 +28,7 @@ struct Loss {
   WireChoice choice;
   Bytes wire_bytes;             // That ranks needed from each other, scales included.
   std::optional<double> error;  // Relative L2 over all ranks' finite values, if it was measured.
+  int slices = 1;
 };
 
 // How a call was done.

@@ -12,7 +12,9 @@ namespace tutti {
 namespace {
 
 constexpr DataType word = DataType::uint32;
-constexpr double worth_a_call = 256 << 10;  // Bytes from one rank to another.
+// What one more slice costs: a call's latency for each message, and launches that ranks may have to take
+// turns for.
+constexpr double bytes_per_message = 256 << 10, seconds_per_slice = 250e-6, most_slices = 16;
 constexpr std::string_view exact_note = "only collectives that move data without reducing it can be lossy";
 
 // Whether ranks end with copies of the same data.
@@ -58,15 +60,16 @@ WireChoice choose_wire(const Accuracy& accuracy, const Collective& collective, P
   return choice;
 }
 
-Compression::Compression(const Collective& collective, Payload payload, Wire wire, int most_slices)
+Compression::Compression(const Collective& collective, Payload payload, Wire wire, BytesPerSecond coding)
     : collective_(collective), payload_(payload), wire_(wire) {
   if (collective.traits().reduces || collective.kind == CollectiveKind::barrier)
     throw NotApplicable(std::string(exact_note));
   // Each slice costs a call, and the coding of one stays unhidden. A square root balances the two.
   const int parts = collective.traits().block_per_rank() ? collective.ranks : 1;
-  const Bytes part{size_of(collective, payload).value / parts};
-  slices_ = static_cast<int>(
-      std::clamp<double>(std::sqrt(static_cast<double>(part.value) / worth_a_call), 1, most_slices));
+  const Bytes size = size_of(collective, payload);
+  const double worth = std::min(static_cast<double>(size.value) / parts / bytes_per_message,
+                                (size * 3 / coding).value / seconds_per_slice);
+  slices_ = static_cast<int>(std::clamp(std::sqrt(worth), 1.0, most_slices));
   exchanges_[1] = make_exchange(slices_ - 1);
   exchanges_[0] = slices_ > 1 ? make_exchange(0) : exchanges_[1];
 }
@@ -88,7 +91,8 @@ Compression::Exchange Compression::make_exchange(int slice) const {
   for (Rank from = 0; from < collective_.ranks; ++from)
     for (Rank to = matrix ? 0 : from; to < (matrix ? collective_.ranks : from + 1); ++to)
       counts.push_back(matrix && from == to ? 0 : words(collective_.blocks_between(from, to)));
-  exchange.collective.counts = matrix ? Counts::of_pairs(collective_.ranks, counts) : Counts::of_ranks(counts);
+  exchange.collective.counts =
+      matrix ? Counts::of_pairs(collective_.ranks, counts) : Counts::of_ranks(counts);
   exchange.payload.count = Elements{1};
   return exchange;
 }
@@ -158,9 +162,11 @@ class CompressionCheck {
           filled[index] += follow(index, to, slice, decoded, filled[index]);
       }
       for (std::size_t index = 0; index < ranks_.size(); ++index)
-        if (filled[index] != values(flow_between(collective_, ranks_[index], to).blocks) && !keeps(ranks_[index], to))
+        if (filled[index] != values(flow_between(collective_, ranks_[index], to).blocks) &&
+            !keeps(ranks_[index], to))
           fail(to, 0, fmt::format("lacks values of rank {}", ranks_[index]));
-      if (written != values(collective_.output_of(to).count)) fail(to, 0, "does not write its output exactly once");
+      if (written != values(collective_.output_of(to).count))
+        fail(to, 0, "does not write its output exactly once");
     }
   }
 
@@ -186,7 +192,8 @@ class CompressionCheck {
     const Flow wanted = flow_between(collective_, from, to), moved = flow_between(words, from, to);
     if (moved.blocks * payload.count.value == 0 || keeps(from, to)) return {};
     const auto at = [&](const std::vector<Segment>& segments, std::int64_t block) {
-      const auto found = std::ranges::lower_bound(segments, payload.block_size() * block, {}, &Segment::encoded);
+      const auto found =
+          std::ranges::lower_bound(segments, payload.block_size() * block, {}, &Segment::encoded);
       if (found == segments.end() || found->encoded != payload.block_size() * block ||
           size_of(found->count, compression_.wire()) != payload.block_size() * moved.blocks)
         fail(to, slice, fmt::format("the words from rank {} are not those of one segment", from));
@@ -213,8 +220,9 @@ std::string to_string(const Compression& compression) {
   std::string text = fmt::format("rank 0, in slice 0 of {}\n", compression.slices());
   const auto list = [&](const std::vector<Segment>& segments, std::string_view form) {
     for (const auto& [first, count, encoded] : segments)
-      text += fmt::format(fmt::runtime(form), first.value, (first + count).value, to_string(compression.wire()),
-                          encoded.value / 4, (encoded + size_of(count, compression.wire())).value / 4);
+      text +=
+          fmt::format(fmt::runtime(form), first.value, (first + count).value, to_string(compression.wire()),
+                      encoded.value / 4, (encoded + size_of(count, compression.wire())).value / 4);
   };
   list(compression.encoded_by(0, 0), "  encode values [{},{}) as {} to input words [{},{})\n");
   text += "  run the program below on those words\n";
@@ -232,7 +240,8 @@ Bytes bytes_sent(const Program& program, Payload payload) {
   for (int index = 0; index < layout.grid.classes(); ++index) {
     const auto add = [&](const Place& place) {
       if (place.rank == layout.grid.rank_of(index) || place.range.empty()) return;
-      const bool alike = even || (place.range.begin % layout.chunks == 0 && place.range.size % layout.chunks == 0);
+      const bool alike =
+          even || (place.range.begin % layout.chunks == 0 && place.range.size % layout.chunks == 0);
       for (int member = 0; member < (alike ? 1 : members); ++member)
         total += layout.length(member, place.range, payload.count) * (alike ? members : 1);
     };

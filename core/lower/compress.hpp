@@ -33,8 +33,10 @@ class Compression {
     Payload payload;
   };
 
-  // The slices follow from the size, up to `most_slices`. Throws NotApplicable for a reduction or barrier.
-  Compression(const Collective& collective, Payload payload, Wire wire, int most_slices = 16);
+  // Slices hide coding, so their number follows from the codecs' rate of reading and writing. Without one
+  // there is a single slice. Throws NotApplicable for a reduction or barrier.
+  Compression(const Collective& collective, Payload payload, Wire wire,
+              BytesPerSecond coding = unlimited_bandwidth);
 
   const Collective& collective() const { return collective_; }
   Payload payload() const { return payload_; }

@@ -258,7 +258,7 @@ std::vector<std::string> choices_after(std::span<const std::string> words) {
 }
 
 Arguments with_example(const Command& command, Arguments arguments) {
-  const std::string file = command.takes_scenario && command.action != init
+  const std::string file = (command.takes_scenario || command.action == fft) && command.action != init
                                ? file_or_example(arguments.subject)
                                : arguments.subject;
   if (file != arguments.subject) fmt::print(stderr, "tutti: using the example {}\n", printable(file));

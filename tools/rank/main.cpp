@@ -117,7 +117,8 @@ Json result_of(const Route& route, const Timing& timing) {
 
 Json with_loss(Json result, const Loss& loss) {
   if (loss.choice.wire.is_lossy()) result["wire"] = to_string(loss.choice.wire);
-  result.update({{"wire_note", loss.choice.note}, {"error", loss.error.value_or(0)}});
+  result.update(
+      {{"wire_note", loss.choice.note}, {"slices", loss.slices}, {"error", loss.error.value_or(0)}});
   return result;
 }
 
@@ -127,7 +128,7 @@ Json run_triggered(Communicator& communicator, const Collective& collective, con
   const Json& way = given.at("triggered");
   Loss loss{choose_wire(call.accuracy, collective, call.payload)};
   std::optional<Compression> compression;
-  if (loss.choice.wire.is_lossy()) compression.emplace(collective, call.payload, loss.choice.wire, 1);
+  if (loss.choice.wire.is_lossy()) compression.emplace(collective, call.payload, loss.choice.wire);
   const auto [exchange, payload] =
       compression ? compression->exchange(0) : Compression::Exchange{collective, call.payload};
   Offloader offloader(build_schedule(exchange, read_choice({given.at("algorithm"), "cases"})).schedule,

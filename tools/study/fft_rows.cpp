@@ -36,7 +36,7 @@ Json start_row(const FftCase& c) {
   return row;
 }
 
-// On a GPU a transform is bound by memory. Each axis, and each packing or unpacking, takes one copy's time.
+// On a GPU a transform is bound by memory. Each axis, and each gather or scatter, takes one copy's time.
 Seconds local_time(const fft::Stage& stage, DataType type, int packings, const DeviceSpec& device) {
   const Elements reals{std::ranges::max(stage.after, {}, &fft::Box::points).points() *
                        (stage.real_after ? 1 : 2)};
@@ -59,7 +59,7 @@ Json predict(const FftCase& c, Plans& plans) {
   std::vector<double> errors;
   for (std::size_t index = 0; index < stages.size(); ++index) {
     const bool last = index + 1 == stages.size();
-    const int packings = stages[index].axes.empty() ? 1 : (index > 0) + !last;
+    const int packings = stages[index].axes.empty() ? 1 : 2;
     local += local_time(stages[index], job.shape.type, packings, exchange.machine->node.device).value * 1e6;
     if (last) break;
     const auto [collective, payload] =
@@ -79,7 +79,7 @@ Json predict(const FftCase& c, Plans& plans) {
       if (result.contains(key) && result[key].is_null()) result.erase(key);
     if (time > longest) longest = time, result["bottleneck"] = row.at("bottleneck");
   }
-  if (local > sending) result["bottleneck"] = "local transforms";
+  if (local > sending) result["bottleneck"] = "local work";
   result.update({{"time_us", local + sending},
                  {"local_us", local},
                  {"exchange_us", sending},

@@ -27,11 +27,10 @@ Case slice_case(const Case& c, const Compression& compression, int slice) {
   return exchange;
 }
 
-// Slices hide coding, so a machine on which it costs nothing needs none. A NIC gets one program.
-bool is_sliced(const Case& c) {
-  if (c.offloading.needs_stages()) return false;
-  return c.backend != simulated_backend ||
-         (c.machine && c.machine->node.device.copy_bandwidth != unlimited_bandwidth);
+// A NIC gets one program, and so one slice. The ranks of a real backend say how many they made.
+BytesPerSecond coding_rate(const Case& c) {
+  if (c.offloading.needs_stages() || c.backend != simulated_backend || !c.machine) return unlimited_bandwidth;
+  return c.machine->node.device.copy_bandwidth * 2;
 }
 
 Bytes wire_bytes(const Case& c, const std::optional<Compression>& compression, Plans& plans,
@@ -89,7 +88,7 @@ void simulate_compressed(const Case& c, const Compression& compression, Plans& p
   // A core that copies for its rank cannot code meanwhile.
   const Seconds coding = coding_time(compression, c.machine->node.device);
   const Seconds time = pipeline_time(sending, coding, c.machine->software.host_protocols ? 1 : slices);
-  const auto [words, payload] = Compression(c.collective, c.payload, compression.wire(), 1).exchange(0);
+  const auto [words, payload] = Compression(c.collective, c.payload, compression.wire()).exchange(0);
   const Seconds bound =
       slices == 1 ? Seconds{row.at("bound_us").get<double>() * 1e-6} : LowerBound(words, *c.machine)(payload);
   // Percentiles and the like are those of one exchange, so they grow in proportion.
@@ -148,8 +147,7 @@ void add_accuracy_keys(Json& row, const Accuracy& accuracy) {
 std::optional<Compression> compression_of(const Case& c, std::optional<Wire> wire) {
   if (!wire) wire = choose_wire(c.accuracy, c.collective, c.payload).wire;
   if (!wire->is_lossy()) return {};
-  const Compression compression = is_sliced(c) ? Compression(c.collective, c.payload, *wire)
-                                               : Compression(c.collective, c.payload, *wire, 1);
+  const Compression compression(c.collective, c.payload, *wire, coding_rate(c));
   verify(compression);
   return compression;
 }
@@ -190,8 +188,7 @@ void add_lossy_result(Json& row, const Case& c, Plans& plans, const AlgorithmCho
                       const Json& result) {
   const WireChoice choice{wire_of_result(result), result.at("wire_note")};
   const std::optional<Compression> compression = compression_of(c, choice.wire);
-  add_loss(row, c, choice, wire_bytes(c, compression, plans, algorithm),
-           compression ? compression->slices() : 1);
+  add_loss(row, c, choice, wire_bytes(c, compression, plans, algorithm), result.value("slices", 1));
   row["error"] = result.at("error");
   if (compression && result.contains("fabric"))
     row["program"] = compression->digest(row.at("program").get<std::string>());

@@ -6,6 +6,7 @@
 
 #include "tutti/backends/device/cuda/group.hpp"
 #include "tutti/backends/device/cuda/ipc.hpp"
+#include "tutti/backends/device/cuda/stream.hpp"
 #include "tutti/core/base/names.hpp"
 
 namespace tutti::cuda {
@@ -40,7 +41,11 @@ class Gpu final : public Device {
     (type == device_memory_type ? api().cuMemFree : api().cuMemFreeHost).release(memory);
   }
 
-  std::optional<Allocation> find(const void* pointer) const override { return find_allocation(context_, pointer); }
+  std::optional<Allocation> find(const void* pointer) const override {
+    return find_allocation(context_, pointer);
+  }
+
+  std::unique_ptr<Stream> make_stream() override { return std::make_unique<KernelStream>(context_); }
 
   std::unique_ptr<DeviceGroup> connect(Peers& peers) override {
     return connect_group(context_, settings_, peers);

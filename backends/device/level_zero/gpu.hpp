@@ -23,6 +23,7 @@ class Gpu final : public Device {
   void free(std::byte* memory) noexcept override;
   std::optional<Allocation> find(const void* pointer) const override;
   std::unique_ptr<DeviceGroup> connect(Peers& peers) override;
+  std::unique_ptr<Stream> make_stream() override;
   std::mutex* engines() override { return &engines_; }
 
   std::byte* allocate_on_host(Bytes size, bool exportable);

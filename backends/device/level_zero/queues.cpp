@@ -26,9 +26,9 @@ ze_command_queue_handle_t Queues::of(int lane) {
   return queue.get();
 }
 
-Copier::Copier(Gpu& gpu)
+Copier::Copier(Gpu& gpu, int lane)
     : api_(gpu.api()), pool_(make_pool(gpu, 1, 0)), done_(make_event(gpu, pool_.get(), 0)) {
-  const ze_command_queue_desc_t desc = queue_on(gpu, gpu.stack().engines.main);
+  const ze_command_queue_desc_t desc = queue_on(gpu, lane);
   list_ = create(api_.zeCommandListCreateImmediate, api_.zeCommandListDestroy, gpu.context(),
                  gpu.stack().handle, &desc);
 }
@@ -45,6 +45,12 @@ void Copier::start(std::byte* target, const std::byte* source, Bytes size) {
   if (size.value == 0) return;
   api_.zeCommandListAppendMemoryCopy(list_.get(), target, source, size.value, nullptr, 0, nullptr);
   state_ = State::copying;
+}
+
+ze_command_list_handle_t Copier::in_order() {
+  if (state_ == State::copying) api_.zeCommandListAppendBarrier(list_.get(), nullptr, 0, nullptr);
+  state_ = State::copying;
+  return list_.get();
 }
 
 bool Copier::finished(Seconds patience) {

@@ -15,15 +15,18 @@ class Queues {
   std::map<int, Owned<ze_command_queue_handle_t>> queues_;
 };
 
-// Copies within this process, on the main copy engine.
+// Copies within this process, on the main copy engine unless another is named.
 class Copier {
  public:
-  explicit Copier(Gpu& gpu);
+  explicit Copier(Gpu& gpu) : Copier(gpu, gpu.stack().engines.main) {}
+  Copier(Gpu& gpu, int lane);
   Copier(const Copier&) = delete;
   Copier& operator=(const Copier&) = delete;
   ~Copier();
 
   void start(std::byte* target, const std::byte* source, Bytes size);
+  // The list, for one command that follows all earlier ones.
+  ze_command_list_handle_t in_order();
   // Of all that were started. Until it has said so, start no more.
   bool finished(Seconds patience);
 

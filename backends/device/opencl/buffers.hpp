@@ -28,6 +28,7 @@ class Buffers final : public BufferDevice {
   std::optional<Place> locate(const void* pointer) const override;
 
   std::unique_ptr<DeviceGroup> connect(Peers& peers) override;
+  std::unique_ptr<Stream> make_stream() override;
   // A new object of the fused kernel.
   Owned<cl_kernel> make_kernel(DataType type);
 

@@ -6,50 +6,11 @@
 #include <set>
 
 #include "tutti/backends/device/crew.hpp"
+#include "tutti/backends/device/opencl/queue.hpp"
 #include "tutti/backends/kernels/fused/table.hpp"
 
 namespace tutti::opencl {
 namespace {
-
-// An in-order queue, and the wait for all that is on it.
-class Queue {
- public:
-  explicit Queue(const Buffers& device)
-      : queue_(make_queue(device.context(), device.info())), eager_(!device.info().is_cpu) {}
-
-  // For the calls that end with a wait list and an event.
-  template <class Enqueue, class... Arguments>
-  void add(const Enqueue& enqueue, Arguments... arguments) {
-    cl_event event = nullptr;
-    enqueue(queue_.get(), arguments..., 0, nullptr, &event);
-    pending_.emplace_back(event);
-  }
-
-  // Polling would take a core from a device that is the CPU.
-  bool finished(Seconds patience) {
-    api().clFlush(queue_.get());
-    return poll([&] { return retire(); }, patience, eager_);
-  }
-
- private:
-  // Each command is looked at, as one that follows a failure may still succeed.
-  bool retire() {
-    for (; retired_ < pending_.size(); ++retired_) {
-      const auto status =
-          info_of<int>(api().clGetEventInfo, pending_[retired_].get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
-      if (status < 0) Loader::fail("a command on the device", status);
-      if (status != CL_COMPLETE) return false;
-    }
-    pending_.clear();
-    retired_ = 0;
-    return true;
-  }
-
-  Owned<cl_command_queue> queue_;
-  bool eager_;
-  std::vector<Owned<cl_event>> pending_;
-  std::size_t retired_ = 0;
-};
 
 // Each launch has a kernel object of its own, whose arguments are set once.
 class Launches final : public Recording {
@@ -163,17 +124,7 @@ class Group final : public DeviceGroup {
   }
 
   void start_copy(std::byte* target, const std::byte* source, Bytes size) override {
-    const auto to = device_.locate(target), from = device_.locate(source);
-    if (size.value == 0) return;
-    if (to && from)
-      queue_.add(api().clEnqueueCopyBuffer, from->buffer, to->buffer, from->offset.value, to->offset.value,
-                 size.value);
-    else if (to)
-      queue_.add(api().clEnqueueWriteBuffer, to->buffer, CL_FALSE, to->offset.value, size.value, source);
-    else if (from)
-      queue_.add(api().clEnqueueReadBuffer, from->buffer, CL_FALSE, from->offset.value, size.value, target);
-    else
-      std::memcpy(target, source, size.value);
+    queue_.copy(target, source, size);
   }
   bool copies_finished(Seconds patience) override { return queue_.finished(patience); }
 

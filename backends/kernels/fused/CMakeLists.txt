@@ -1,5 +1,5 @@
 # The kernel is compiled at run time, so its text is embedded, with the one file that it includes.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS fused.cl ../elements.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS fused.cl ${PROJECT_SOURCE_DIR}/backends/kernels/elements.h)
 file(READ fused.cl kernel)
 file(READ ../elements.h elements)
 string(REPLACE "#include \"elements.h\"" "${elements}" kernel "${kernel}")

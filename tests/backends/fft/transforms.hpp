@@ -103,7 +103,7 @@ double check_transform(Communicator& communicator, const TransformTrial& trial) 
                scale = scales[static_cast<int>(trial.scaling)];
 
   fft::Transform transform(communicator, shape, input, output, trial.settings);
-  const Bytes room = std::max(transform.input_size(), transform.output_size());
+  const Bytes room{(std::max(transform.input_size(), transform.output_size()).value + 15) / 16 * 16};
   const Memory memory = communicator.allocate(room * 2);
   std::vector<Real> heap(2 * room.value / sizeof(Real));
   std::byte* from =

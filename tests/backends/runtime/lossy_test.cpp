@@ -32,10 +32,9 @@ TEST_CASE("large lossy calls travel in slices, in place too") {
           for (const CollectiveKind kind : {alltoall, alltoallv, allgather, broadcast})
             for (const bool in_place : {false, true}) {
               const Exercise what{with_uneven_counts({kind, 3, kind == broadcast ? 2 : 0, in_place}, 3),
-                                  {Elements{300'007}, DataType::float64}};
-              expect(Compression(what.collective, what.payload, Wire::fixed(37)).slices() > 1,
+                                  {Elements{900'007}, DataType::float64}};
+              expect(exercise_lossy(communicator, what, {.wire = Wire::fixed(37)}).loss.slices > 1,
                      "there are slices");
-              exercise_lossy(communicator, what, {.wire = Wire::fixed(37)});
             }
         }) == "");
 }

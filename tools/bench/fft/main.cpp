@@ -4,17 +4,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
-#include <cmath>
-#include <cstring>
 #include <map>
 #include <set>
-#include <thread>
 
-#include "tutti/backends/kernels/codec.hpp"
+#include "tutti/backends/kernels/reduce.hpp"
+#include "tutti/backends/runtime/backends.hpp"
+#include "tutti/backends/runtime/coder.hpp"
 #include "tutti/core/base/errors.hpp"
 #include "tutti/core/fft/box.hpp"
 #include "tutti/tools/bench/process.hpp"
+#include "tutti/tools/rank/measure.hpp"
 
 namespace tutti::bench {
 namespace {
@@ -125,59 +124,83 @@ void compare_errors() {
   }
 }
 
-void time_codecs() {
-  static constexpr Elements count{1 << 24};
-  std::vector<double> values(count.value), words(count.value), results(count.value);
-  for (std::size_t i = 0; i < values.size(); ++i)
-    values[i] = static_cast<double>(i * 2654435761U % 1000003) - 5e5;
-  const auto bytes = [](std::vector<double>& array) { return reinterpret_cast<std::byte*>(array.data()); };
+void time_codecs(const std::string& backend) {
+  const std::shared_ptr<Device> device = find_backend(backend).open(0, 1);
+  Communicator communicator({Membership::new_job()}, {.device = device});
+  const std::unique_ptr<Coder> coder = device ? device_coder(device, Seconds{60}) : host_coder();
+  const Segment all[] = {{{}, Elements{device ? 1 << 26 : 1 << 24}}};
+  const Bytes size = size_of(all[0].count, DataType::float64);
+  const Memory values = communicator.allocate(size), words = communicator.allocate(size),
+               results = communicator.allocate(size);
+  std::vector<double> random(all[0].count.value);
+  for (std::size_t i = 0; i < random.size(); ++i)
+    random[i] = static_cast<double>(i * 2654435761U % 1000003) - 5e5;
+  communicator.copy(values.data(), random.data(), size);
   const auto rate = [&](auto work) {
-    std::vector<double> times(5);
-    for (double& time : times) {
-      const auto start = std::chrono::steady_clock::now();
-      work();
-      time = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    }
-    return 8e-9 * count.value / middle(times);
+    std::vector<double> times(7);
+    for (double& time : times) time = seconds_taken([&] { work(), coder->finish(); });
+    return static_cast<double>(size.value) / middle(times) / 1e9;
   };
-  fmt::print(
-      "\nCodecs on one core with {}, in GB/s of 128 MiB of doubles.\nwire      encode  decode  memcpy\n",
-      name_of(instruction_sets().back()));
+  fmt::print("\nCodecs on {}, in GB/s of {} of doubles.\nwire      encode  decode    copy\n",
+             device ? device->name() : fmt::format("one core with {}", name_of(instruction_sets().back())),
+             to_string(size));
   for (const char* name : {"float32", "bfloat16", "float16", "fixed16", "fixed31", "fixed43"}) {
-    const Codec codec(parse_wire(name), DataType::float64);
-    const double encoding = rate([&] { codec.encode(bytes(words), bytes(values), count); });
-    const double decoding = rate([&] { codec.decode(bytes(results), bytes(words), count, true); });
+    const double encoding = rate([&] {
+      coder->encode({parse_wire(name), DataType::float64, all, values.data(), words.data()});
+    });
+    const double decoding = rate([&] {
+      coder->decode({parse_wire(name), DataType::float64, all, results.data(), words.data()});
+    });
     fmt::print("{:<9}{:>7.1f}{:>8.1f}{:>8.1f}\n", name, encoding, decoding,
-               rate([&] { std::memcpy(bytes(results), bytes(values), 8 * count.value); }));
+               rate([&] { coder->copy(results.data(), values.data(), size); }));
   }
 }
 
-// A GPU that stages through the host is behind a slow link.
+// A GPU that stages through the host is behind a slow link. So is MPI over TCP on a loopback interface whose
+// rate is limited, which gets a network namespace of its own.
 void compare_on_slow_link(const std::string& backend) {
-  const Words common{"run",
-                     "--backend",
-                     backend,
-                     "--collective",
-                     "alltoall",
-                     "--ranks",
-                     "2",
-                     "--size",
-                     "512MiB",
-                     "--dtype",
-                     "float64",
-                     "--set",
-                     "transport=staged",
-                     "--set",
-                     fmt::format("iterations={}", runs)};
-  // A tolerance that no format meets gives the exact call, timed as the lossy ones are.
-  const Cost whole = tutti(common + Words{"--tolerance", "1e-30"});
+  const bool gpu = backend != "host";
+  const Words limited{
+      "unshare",
+      "--map-root-user",
+      "--net",
+      "sh",
+      "-c",
+      "ip link set lo up && tc qdisc add dev lo root tbf rate 1gbit burst 128kb latency 200ms && "
+      "OMPI_MCA_pml=ob1 OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo "
+      "exec \"$@\"",
+      "sh"};
+  const Words command = (gpu ? Words{} : limited) + Words{sibling_program("tutti"),
+                                                          "run",
+                                                          "--backend",
+                                                          gpu ? backend : "mpi",
+                                                          "--collective",
+                                                          "alltoall",
+                                                          "--ranks",
+                                                          "2",
+                                                          "--size",
+                                                          gpu ? "512MiB" : "64MiB",
+                                                          "--dtype",
+                                                          "float64",
+                                                          "--set",
+                                                          "transport=staged",
+                                                          "--set",
+                                                          fmt::format("iterations={}", runs),
+                                                          "--format",
+                                                          "json"};
+  Cost whole;
+  try {
+    // A tolerance that no format meets gives the exact call, timed as the lossy ones are.
+    whole = measure(command + Words{"--tolerance", "1e-30"});
+  } catch (const CheckFailed& error) {
+    return fmt::print("\nThere is no slow link here, so it is left out: {}\n", error.what());
+  }
   fmt::print(
-      "\nAn alltoall of 512 MiB of doubles between 2 {} ranks, staged through the host, takes {:.2f} ms. The "
-      "target is 85%.\n"
+      "\nAn alltoall of doubles between 2 ranks, {}, takes {:.2f} ms. The target is 85%.\n"
       "wire          ms  ratio  speed-up  of the ratio\n",
-      backend, figure(whole, "median_us") / 1e3);
+      gpu ? "512 MiB staged from " + backend : "64 MiB over TCP at 1 Gb/s", figure(whole, "median_us") / 1e3);
   for (const char* wire : {"float32", "fixed31", "bfloat16", "fixed15"}) {
-    const Cost run = tutti(common + Words{"--wire", wire});
+    const Cost run = measure(command + Words{"--wire", wire});
     const double ratio = figure(whole, "wire_bytes") / figure(run, "wire_bytes"),
                  gain = figure(whole, "median_us") / figure(run, "median_us");
     fmt::print("{:<9}{:>7.2f}{:>7.2f}{:>10.2f}{:>13.0f}%\n", wire, figure(run, "median_us") / 1e3, ratio,
@@ -186,29 +209,29 @@ void compare_on_slow_link(const std::string& backend) {
 }
 
 void run(const Words& arguments) {
-  std::string heffte, backend;
+  std::string heffte, backend = "host";
   std::vector<int> ranks;
   std::set<std::string> parts;
   for (const std::string& word : arguments)
-    if (word == "speed" || word == "error" || word == "codecs")
+    if (word == "speed" || word == "error" || word == "codecs" || word == "link")
       parts.insert(word);
     else if (word == "cuda" || word == "opencl" || word == "level_zero")
-      parts.insert(backend = word);
+      backend = word;
     else if (!word.empty() && word.size() < 4 && word.find_first_not_of("0123456789") == std::string::npos)
       ranks.push_back(std::stoi(word));
     else if (std::filesystem::exists(word + "/include/heffte.h"))
       heffte = std::filesystem::absolute(word);
     else
-      throw BadInput(
-          fmt::format("got \"{}\", expected a folder with include/heffte.h, a rank count, speed, error, "
-                      "codecs, or a GPU backend",
-                      word));
+      throw BadInput(fmt::format(
+          "got \"{}\", expected a folder with include/heffte.h, a rank count, speed, error, link, "
+          "codecs, or a GPU backend",
+          word));
   if (ranks.empty()) ranks = {2};
-  if (parts.empty() || parts.contains("speed")) compare_speed(heffte, ranks);
-  if (parts.empty() || parts.contains("error")) compare_errors();
-  if (parts.empty() || parts.contains("codecs")) time_codecs();
-  if (parts.empty()) fmt::print("\nName a GPU backend, such as cuda, to time the exchange on a slow link.\n");
-  if (!backend.empty()) compare_on_slow_link(backend);
+  if (parts.empty()) parts = {"speed", "error", "link", "codecs"};
+  if (parts.contains("speed")) compare_speed(heffte, ranks);
+  if (parts.contains("error")) compare_errors();
+  if (parts.contains("link")) compare_on_slow_link(backend);
+  if (parts.contains("codecs")) time_codecs(backend);
 }
 
 }  // namespace

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+
+#include "tutti/backends/device/cuda/api.hpp"
+#include "tutti/backends/device/stream.hpp"
+
+namespace tutti::cuda {
+
+class KernelStream final : public Stream {
+ public:
+  explicit KernelStream(const Context& context) : context_(context), stream_(context.make_stream()) {}
+
+  void launch(const DeviceKernel& kernel, Operands operands, std::int64_t groups, std::int64_t rows) override;
+  void copy(std::byte* target, const std::byte* source, Bytes size) override;
+  bool finished(Seconds patience) override;
+
+  const Context& context() const { return context_; }
+  StreamHandle handle() const { return stream_.get(); }
+
+ private:
+  struct Loaded {
+    Owned<ModuleHandle> module;
+    FunctionHandle function = nullptr;
+  };
+
+  const Context& context_;
+  std::map<const DeviceKernel*, Loaded> kernels_;
+  Owned<StreamHandle> stream_;
+};
+
+}  // namespace tutti::cuda
