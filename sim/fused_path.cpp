@@ -48,11 +48,16 @@ Prediction predict_fused(const Program& program, const Machine& machine, Payload
       outline.reduced += static_cast<double>(task.size.value) *
                          static_cast<double>(task.sources.size() + task.targets.size());
   }
+  const SoftwareProfile& software = machine.software;
+  const double peers = program.layout.collective.ranks - 1;
+  Outline::add(outline.path, {inside_node, 0, peers});
+  const Seconds each_peer =
+      software.costs ? Seconds{software.costs->overhead(inside_node, 0)} : software.message_overhead;
   const DeviceSpec& device = machine.node.device;
-  const Seconds launches = device.launch_overhead * outline.operations,
+  const Seconds fixed = each_peer * peers + device.launch_overhead * outline.operations,
                 traffic{outline.reduced / device.reduce_bandwidth.value};
-  return {launches + traffic, least_traffic(program.layout.collective, payload) / device.reduce_bandwidth,
-          traffic > launches + machine.software.call_overhead ? "device memory" : "overhead"};
+  return {fixed + traffic, least_traffic(program.layout.collective, payload) / device.reduce_bandwidth,
+          traffic > fixed + software.call_overhead ? "device memory" : "overhead"};
 }
 
 }  // namespace tutti::sim

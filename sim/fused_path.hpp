@@ -1,5 +1,6 @@
-// What a program costs where all its ranks share one device, which runs it as fused kernels: a launch for
-// each wave, and the bytes that its tasks read and write. The backends fuse with the same code.
+// What a program costs where all its ranks share one device, which runs it as fused kernels: a message for
+// each rank that joins the leader, a launch for each wave, and the bytes that its tasks read and write. The
+// backends fuse with the same code.
 #pragma once
 
 #include "tutti/sim/outline.hpp"

@@ -24,13 +24,15 @@ template <class Done>
 bool poll(const Done& done, Seconds patience, bool eager) {
   using namespace std::chrono_literals;
   const auto start = Clock::now(), deadline = deadline_after(patience);
-  while (!done()) {
+  for (auto yielded = start; !done();) {
     const auto now = Clock::now();
     if (now >= deadline) return false;
-    if (!eager || now - start > 10ms)
+    if (!eager || now - start > 10ms) {
       std::this_thread::sleep_for(50us);
-    else if (now - start > 20us)
+    } else if (now - yielded > 100us) {
       std::this_thread::yield();
+      yielded = now;
+    }
   }
   return true;
 }

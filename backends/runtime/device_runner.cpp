@@ -62,8 +62,8 @@ bool DeviceRunner::prefers_staging(const CallPlan& plan) const {
   const Bytes size = size_of(plan.collective, plan.payload);
   if (options_.transport != Transport::hybrid) return options_.transport == Transport::staged;
   const DeviceProtocols& protocols = options_.device_protocols;
-  return size <= (paths_.links ? protocols.crossover(plan.collective, *paths_.links)
-                               : protocols.staged_up_to.value_or(paths_.staged_up_to));
+  const Bytes crossover = paths_.links ? protocols.crossover(plan.collective, *paths_.links) : Bytes{0};
+  return size <= protocols.staged_up_to.value_or(std::max(crossover, paths_.staged_up_to));
 }
 
 // An owner must not free what a peer still has open. Nothing more can be done for one that does not come.

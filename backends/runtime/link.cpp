@@ -31,9 +31,10 @@ Link Link::between_machines(const Options& options, int ranks_per_machine) {
 
 Link Link::between_devices(const Options& options, const DevicePaths& paths) {
   const bool staged = options.transport == Transport::staged || !paths.obstacle.empty();
-  const BytesPerSecond direct = std::min(paths.links ? paths.links->slowest : unlimited_bandwidth, device_link);
-  const BytesPerSecond through_host = std::min(
-      {paths.links ? paths.links->to_host : unlimited_bandwidth, pcie, options.device_protocols.host_bandwidth});
+  const BytesPerSecond direct = std::min(paths.links ? paths.links->slowest : unlimited_bandwidth,
+                                         paths.links && paths.links->merged ? device_memory : device_link);
+  const BytesPerSecond through_host = std::min({paths.links ? paths.links->to_host : unlimited_bandwidth,
+                                                pcie, options.device_protocols.host_bandwidth});
   return {stated_or(options, staged ? through_host : direct), device_memory,
           options.device_protocols.submission * 4, true};
 }

@@ -47,6 +47,7 @@ class Trial {
   double time_one_call() {
     if (contender_.workload) contender_.workload->read_output();
     if (contender_.workload) contender_.workload->write_input(calls_++);
+    if (contender_.prepare) contender_.prepare();
     barrier_.run();
     barrier_.run();
     return seconds_taken(contender_.run);

@@ -23,7 +23,8 @@ Timing summarize(Communicator& communicator, std::vector<double> times);
 struct Contender {
   Workload* workload;  // Without one, nothing happens between calls, and nothing is checked.
   std::function<void()> run;
-  bool checked = true;  // Whether it computes the workload's collective.
+  bool checked = true;            // Whether it computes the workload's collective.
+  std::function<void()> prepare;  // Untimed, once the input is written.
 };
 
 struct Effort {

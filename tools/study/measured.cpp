@@ -7,6 +7,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "tutti/core/base/names.hpp"
 #include "tutti/core/formats/choice_json.hpp"
 #include "tutti/core/formats/device_protocols_json.hpp"
 #include "tutti/tools/study/cluster.hpp"
@@ -21,6 +22,14 @@ std::string this_machine() {
   utsname system{};
   uname(&system);
   return system.nodename;
+}
+
+// Processes cannot share OpenCL's buffers.
+bool has_threaded_ranks(std::string_view backend) {
+  constexpr std::string_view kinds[] = {"processes", "threads"};
+  const char* kind = std::getenv("TUTTI_CUDA_RANKS");
+  return backend == "opencl" ||
+         (backend == "cuda" && kind && *kind && choose("TUTTI_CUDA_RANKS", kind, kinds) == 1);
 }
 
 Transport transport_of(const Case& c) { return c.transport.value_or(Transport::hybrid); }
@@ -108,7 +117,7 @@ class Measurer {
   // Returns how many of the cases now have a row.
   std::size_t run_job(std::span<const std::size_t> indices, const Json& requests) {
     const Case& first = cases_[indices.front()];
-    const bool threaded = first.backend == "opencl";  // Processes cannot share its buffers.
+    const bool threaded = has_threaded_ranks(first.backend);
     const Json job{{"backend", first.backend},
                    {"threads", threaded ? first.collective.ranks : 0},
                    {"transport", transport_of(first)},

@@ -105,6 +105,20 @@ struct MemoryOperation {
 };
 static_assert(sizeof(MemoryOperation) == 48);
 
+// CUDA_MEMCPY2D, between unified addresses.
+struct RowCopy {
+  struct End {
+    std::size_t x = 0, y = 0;
+    int memory_type = 4;
+    const void *host = nullptr, *address, *array = nullptr;
+    std::size_t pitch;
+  };
+
+  End source, target;
+  std::size_t width, height;
+};
+static_assert(sizeof(RowCopy) == 128);
+
 struct DriverError : CheckFailed {
   DriverError(const std::string& message, Result code) : CheckFailed(message), result(code) {}
   Result result;
@@ -170,6 +184,7 @@ struct Api : Driver {
 
   // Target first. Either end may be host memory, or on any GPU.
   TUTTI_CU(cuMemcpyAsync, void*, const void*, std::size_t, StreamHandle);
+  TUTTI_CU_V2(cuMemcpy2DAsync, const RowCopy*, StreamHandle);
   TUTTI_CU(cuMemsetD8Async, void*, unsigned char, std::size_t, StreamHandle);
 
   TUTTI_CU(cuStreamCreate, StreamHandle*, unsigned);

@@ -14,6 +14,11 @@ namespace {
 constexpr std::size_t most_operands = 1 << 12;
 // The driver reports no link's speed. These only place the crossover, and are those of PCIe 4.
 constexpr BytesPerSecond assumed_link{25e9};
+// A GPU takes about 0.14 ms to switch from one process's kernels to another's. Its copy engines do not
+// switch, and stage this much in less time.
+constexpr Bytes staged_between_processes{128 << 10};
+// The driver writes a copy up to this size from the host as a kernel would, unless it has several rows.
+constexpr Bytes inlined_copy{24 << 10};
 
 struct Member {
   std::uint64_t process;
@@ -55,6 +60,9 @@ class Group final : public DeviceGroup {
                     .slowest = crews_.is_one() ? unlimited_bandwidth : assumed_link,
                     .to_host = assumed_link,
                     .merged = crews_.is_one()};
+    for (const Member& member : members_)
+      if (std::ranges::find(members_, member.uuid, &Member::uuid)->process != member.process)
+        paths_.staged_up_to = staged_between_processes;
     attempt([&] {
       if (crews_.leads()) compiler_version(), enable_peer_access();
     });
@@ -69,7 +77,11 @@ class Group final : public DeviceGroup {
 
   void start_copy(std::byte* target, const std::byte* source, Bytes size) override {
     const Context::Current current(context_);
-    api().cuMemcpyAsync(target, source, size.value, stream_.get());
+    const bool would_switch = paths_.staged_up_to.value > 0 && size.value > 1 && size <= inlined_copy &&
+                              !find_allocation(context_, source);
+    if (!would_switch) return api().cuMemcpyAsync(target, source, size.value, stream_.get());
+    copy_in_two_rows(target, source, size.value / 2);
+    if (size.value % 2 != 0) copy_in_two_rows(target + size.value - 2, source + size.value - 2, 1);
   }
   bool copies_finished(Seconds patience) override { return has_finished(context_, stream_.get(), patience); }
 
@@ -97,6 +109,11 @@ class Group final : public DeviceGroup {
 
  private:
   bool is_here(Rank rank) const { return members_[rank].process == members_[peers_.rank()].process; }
+
+  void copy_in_two_rows(std::byte* target, const std::byte* source, std::size_t width) const {
+    const RowCopy copy{{.address = source, .pitch = width}, {.address = target, .pitch = width}, width, 2};
+    api().cuMemcpy2DAsync(&copy, stream_.get());
+  }
 
   // Collective. The first failure on any rank becomes the obstacle on all.
   void attempt(const std::function<void()>& step) {

@@ -36,14 +36,16 @@ class Graphs final : public Recording {
     fused::Table table(program.type, fused::preferred_group_size);
     for (const Phase& phase : phases) {
       Step& step = steps_.emplace_back(Step{phase.after, {}, phase.signal});
-      for (const std::span<const FusedTask> wave : phase.waves)
-        for (std::size_t at = 0; at < wave.size(); at += fused::most_tasks)
-          step.launches.push_back(
-              table.add(wave.subspan(at, std::min<std::size_t>(fused::most_tasks, wave.size() - at)),
-                        [](Location address) { return address; }));
+      for (const Wave& wave : phase.waves) {
+        const Wave parts = fused::in_cached_parts(wave);
+        for (std::span<const FusedTask> left = parts; !left.empty();
+             left = left.subspan(step.launches.back().tasks))
+          step.launches.push_back(table.add(left.first(std::min<std::size_t>(fused::most_tasks, left.size())),
+                                            [](Location address) { return address; }));
+      }
     }
     upload(table.words());
-      for (int bank = 0; bank < (counters ? Counters::banks : 1); ++bank) graphs_[bank] = capture(bank);
+    for (int bank = 0; bank < (counters ? Counters::banks : 1); ++bank) graphs_[bank] = capture(bank);
     if (!has_finished(context, stream, Seconds{600})) throw CheckFailed("the GPU does not take a recording");
   }
 

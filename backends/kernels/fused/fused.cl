@@ -126,7 +126,9 @@ kernel void fused(global const ulong* table, uint row_words, int op BUFFER_PARAM
   for (ulong at = first; at < task.lines; at += stride)
     run_tile(task, operands, op, task.head * WIDTH + at * 16, rows_within(task.lines - at), true BUFFERS);
   const ulong rest = task.count - task.lines * LANES;
-  for (ulong at = first; at < rest; at += stride)
+  // The few elements around the lines are not neighbours, so they go a row at a time.
+  const bool few = task.lines > 0;
+  for (ulong at = few ? get_global_id(0) : first; at < rest; at += few ? get_global_size(0) : stride)
     run_tile(task, operands, op, (at < task.head ? at : at + task.lines * LANES) * WIDTH,
-             task.lines > 0 ? 1 : rows_within(rest - at), false BUFFERS);
+             few ? 1 : rows_within(rest - at), false BUFFERS);
 }

@@ -12,13 +12,12 @@ extern const char* const embedded_source;
 
 namespace {
 
-constexpr std::int64_t line = 16, cache_line = 128;
+// Stores that straddle a burst cost an H100 a twentieth of its bandwidth.
+constexpr std::int64_t line = 16, burst = 256;
 constexpr std::size_t heading_words = sizeof(Heading) / sizeof(std::uint64_t);
 
 // Narrow types have more lanes in a line, and would run out of registers.
-int rows_of(DataType type) {
-  return static_cast<int>(std::min<std::int64_t>(size_of(type).value, 4));
-}
+int rows_of(DataType type) { return static_cast<int>(std::min<std::int64_t>(size_of(type).value, 4)); }
 
 }  // namespace
 
@@ -29,8 +28,27 @@ std::string source(DataType type, bool with_buffer_arguments) {
                      with_buffer_arguments ? "#define BUFFER_ARGUMENTS\n" : "", embedded_source);
 }
 
-// The elements before and after the lines must fit one row of one work-group. A task too small to fill that
-// row goes one by one, which saves it a second trip to memory.
+Wave in_cached_parts(const Wave& wave) {
+  constexpr std::int64_t part = 2 << 20;
+  constexpr std::ptrdiff_t targets_at_once = 2;
+  Wave parts;
+  for (const FusedTask& task : wave) {
+    if (task.sources.size() > 1 || std::ssize(task.targets) <= targets_at_once || task.size.value < part) {
+      parts.push_back(task);
+      continue;
+    }
+    for (std::int64_t at = 0; at < task.size.value; at += part)
+      for (std::ptrdiff_t index = 0; index < std::ssize(task.targets); ++index) {
+        if (index % targets_at_once == 0)
+          parts.push_back(
+              {{task.sources[0] + at}, {}, Bytes{std::min(part, task.size.value - at)}, task.divisor});
+        parts.back().targets.push_back(task.targets[index] + at);
+      }
+  }
+  return parts;
+}
+
+// A task too small to fill a row of one work-group goes one by one, which saves it a second trip to memory.
 Heading Table::heading_of(const FusedTask& task) const {
   const std::int64_t width = size_of(type_).value, count = task.size.value / width;
   Heading heading{static_cast<std::uint64_t>(count),
@@ -41,15 +59,11 @@ Heading Table::heading_of(const FusedTask& task) const {
                   task.divisor};
   const Location first = task.targets.front();
   const auto in_step = [&](Location operand) { return (operand - first) % line == 0; };
-  if (count <= group_size_ || !std::ranges::all_of(task.sources, in_step) ||
+  if (count <= group_size_ || task.size.value < 2 * burst || !std::ranges::all_of(task.sources, in_step) ||
       !std::ranges::all_of(task.targets, in_step))
     return heading;
-  for (const std::int64_t boundary : {cache_line, line})
-    if ((boundary + line) / width <= group_size_) {
-      heading.head = static_cast<std::uint32_t>((boundary - first % boundary) % boundary / width);
-      heading.lines = (count - heading.head) * width / line;
-      break;
-    }
+  heading.head = static_cast<std::uint32_t>((burst - first % burst) % burst / width);
+  heading.lines = (count - heading.head) * width / line;
   return heading;
 }
 

@@ -20,6 +20,10 @@ inline constexpr int most_tasks = 65'535;  // In a launch: CUDA's limit in the s
 // OpenCL C that needs no other file.
 std::string source(DataType type, bool with_buffer_arguments);
 
+// A GPU's memory writes faster to few places at a time. So this cuts a long copy to many targets into parts,
+// each of which stays in the cache while it goes to one pair of targets after another.
+Wave in_cached_parts(const Wave& wave);
+
 // The start of a task's row, as in the kernel.
 struct Heading {
   std::uint64_t count, lines;

@@ -84,7 +84,9 @@ TEST_CASE("an in-place allreduce of fewer elements than ranks is right with ever
       }
       communicator.allreduce(nullptr, nullptr, {});
     };
-    CHECK(failures_on_ranks(4, body, {.protocols = {.eager_up_to = Bytes{eager_up_to}}}) == "");
+    CHECK(failures_on_ranks(4, body,
+                            {.protocols = {.eager_up_to = Bytes{eager_up_to}},
+                             .transport = eager_up_to > 0 ? Transport::staged : Transport::ipc}) == "");
   }
 }
 
@@ -121,6 +123,38 @@ TEST_CASE("buffers larger than the caches are right") {
   CHECK(failures_on_ranks(2, body) == "");
 }
 
+TEST_CASE("long copies to many ranks are right, whether or not their buffers are in step") {
+  const auto body = [](Communicator& communicator) {
+    for (const std::int64_t count : {4'500'000, 4'500'001})
+      exercise(communicator,
+               {.collective = {allgather, 3}, .payload = {Elements{count}, DataType::uint8}, .calls = 1});
+  };
+  CHECK(failures_on_ranks(3, body) == "");
+}
+
+TEST_CASE("a device's own allocations work at any offset, also after others at their place were freed") {
+  if (!on_devices()) return;
+  const auto body = [](const Membership& membership) {
+    const Options options = with_device({.transport = Transport::ipc}, membership.rank, membership.ranks);
+    Communicator first(membership, options);
+    Communicator second = first.split(0).value();
+    for (int round = 0; round < 12; ++round) {
+      const int count = 1000 << (round % 3 * 5), offset = round % 6;
+      std::byte* own = options.device->allocate(Bytes{4 * count + offset});
+      std::vector values(count, round + first.rank());
+      first.copy(own + offset, values.data(), Bytes{4 * count});
+      Communicator& used = round % 5 < 3 ? first : second;
+      used.allreduce(own + offset, own + offset, {Elements{count}, DataType::int32});
+      expect(used.last_route().path == (offset % 4 == 0 ? Path::device : Path::device_staged),
+             "only misaligned elements are staged");
+      first.copy(values.data(), own + offset, Bytes{4 * count});
+      expect(values == std::vector(count, 2 * round + 1), "the new memory is summed");
+      options.device->free(own);
+    }
+  };
+  CHECK(failures_of(outcomes_of_ranks(2, body)) == "");
+}
+
 TEST_CASE("10,000 calls back to back are right, whichever ranks are late and whatever their buffers") {
   const auto body = [](Communicator& communicator) {
     std::mt19937 shared(5), own(communicator.rank());
@@ -139,8 +173,9 @@ TEST_CASE("10,000 calls back to back are right, whichever ranks are late and wha
       communicator.run(calls[which]);
       const std::string fault = workloads[which].find_fault();
       if (!fault.empty())
-        throw std::logic_error(fmt::format("{} of {} by {}, {}: {}", traits_of(calls[which].kind).name, calls[which].payload.count.value, to_string(communicator.last_route().algorithm),
-                                           name_of(communicator.last_route().path), fault));
+        throw std::logic_error(fmt::format(
+            "{} of {} by {}, {}: {}", traits_of(calls[which].kind).name, calls[which].payload.count.value,
+            to_string(communicator.last_route().algorithm), name_of(communicator.last_route().path), fault));
     }
   };
   Options options = small_limits();

@@ -11,11 +11,12 @@
 namespace tutti::bench {
 namespace {
 
-constexpr std::int64_t sizes[] = {8, 1 << 10, 32 << 10, 1 << 20, 16 << 20, 64 << 20};
+constexpr std::int64_t sizes[] = {8, 1 << 10, 32 << 10, 128 << 10, 1 << 20, 16 << 20, 64 << 20};
 
 std::string output_of(int ranks, const std::vector<std::string>& program) {
-  std::vector<std::string> command{"mpirun.openmpi", "--allow-run-as-root", "--bind-to", "none",
-                                   "--use-hwthread-cpus", "-n", std::to_string(ranks)};
+  std::vector<std::string> command{
+      "mpirun.openmpi",     "--allow-run-as-root", "--bind-to", "none", "--use-hwthread-cpus", "-n",
+      std::to_string(ranks)};
   command.insert(command.end(), program.begin(), program.end());
   for (const std::int64_t size : sizes) command.push_back(std::to_string(size));
   return measure(command).output;
@@ -42,19 +43,21 @@ void compare_with_libraries(int ranks) {
   std::istringstream lines(output_of(ranks, {program}));
   const auto gloo = time_gloo(ranks);
 
-  constexpr std::string_view row = "{:<11}{:>8}{:>11}{:>11}{:>9}{:>11}{:>9}{:>11}{:>11}\n";
+  constexpr std::string_view row = "{:<11}{:>8}{:>11}{:>11}{:>9}{:>11}{:>9}{:>11}{:>11}{:>11}{:>11}\n";
   fmt::print("\n{} processes that share GPU {}\n", ranks, gpu);
-  fmt::print(row, "collective", "size", "Tutti", "Open MPI", "speed-up", "Gloo", "speed-up", "staged", "unmerged");
+  fmt::print(row, "collective", "size", "Tutti", "Open MPI", "speed-up", "Gloo", "speed-up", "staged", "ipc",
+             "switched", "unmerged");
   std::string collective;
   Bytes size;
-  for (Seconds mpi, own, staged, apart;
-       lines >> collective >> size.value >> mpi.value >> own.value >> staged.value >> apart.value;) {
+  for (Seconds mpi, own, staged, ipc, switched, apart; lines >> collective >> size.value >> mpi.value >>
+                                                       own.value >> staged.value >> ipc.value >>
+                                                       switched.value >> apart.value;) {
     const auto speed_up = [&](Seconds theirs) { return fmt::format("{:.1f}x", theirs.value / own.value); };
     const auto other = gloo.find({collective, size});
     const bool ran = other != gloo.end();
     fmt::print(row, collective, to_string(size), to_string(own), to_string(mpi), speed_up(mpi),
                ran ? to_string(other->second) : "", ran ? speed_up(other->second) : "", to_string(staged),
-               to_string(apart));
+               to_string(ipc), to_string(switched), to_string(apart));
   }
 }
 

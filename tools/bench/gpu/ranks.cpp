@@ -1,6 +1,7 @@
 // Started by mpirun, with the sizes in bytes. All ranks use the first GPU. It times Open MPI and Tutti in
-// turn, in the same processes and on the same buffers, and prints a line a case: collective, bytes, then the
-// median seconds of Open MPI, and of Tutti by default, staged, and with a launch from each rank.
+// turn, in the same processes and on the same buffers, and prints a line a case: collective, bytes, then
+// the median seconds of Open MPI and of Tutti's default, and of Tutti's staged path, its IPC path, that path
+// when the GPU has to switch processes first, and that path with a launch from each rank.
 #include <fmt/core.h>
 #include <mpi.h>
 
@@ -48,6 +49,15 @@ class Staging {
   cuda::Owned<cuda::StreamHandle> stream_ = context_.make_stream();
 };
 
+// As a program's own kernels would, it leaves the GPU with the last rank's process.
+void use_gpu_last(Communicator& communicator, const Memory& spare) {
+  communicator.barrier();
+  if (communicator.rank() + 1 < communicator.ranks()) return;
+  const cuda::Context::Current current(cuda::Context::of(0));
+  cuda::api().cuMemsetD8Async(spare.data(), 1, spare.size().value, nullptr);
+  cuda::api().cuStreamSynchronize(nullptr);
+}
+
 void compare_all(const std::vector<Bytes>& sizes) {
   const auto join = [](Transport transport, bool merge) {
     return Communicator(bench::mpi_membership(), {.timeout = Seconds{60},
@@ -56,8 +66,9 @@ void compare_all(const std::vector<Bytes>& sizes) {
                                                   .transport = transport});
   };
   // Pinning narrows what later communicators see of the processors, so it comes last.
-  Communicator staged = join(Transport::staged, true), apart = join(Transport::ipc, false),
-               usual = join(Transport::hybrid, true);
+  Communicator staged = join(Transport::staged, true), ipc = join(Transport::ipc, true),
+               apart = join(Transport::ipc, false), usual = join(Transport::hybrid, true);
+  const Memory spare = usual.allocate(Bytes{1 << 20});
   for (const CollectiveKind kind : bench::gpu_collectives)
     for (const Bytes size : sizes) {
       const Collective collective{kind, usual.ranks(), 0, kind == CollectiveKind::broadcast};
@@ -66,14 +77,18 @@ void compare_all(const std::vector<Bytes>& sizes) {
       Workload workload(usual, collective, payload, ReduceOp::sum, BufferKind::shared);
       const Call& call = workload.call();
       const Staging staging(collective, usual.rank(), call);
-      const Contender contenders[] = {{&workload, [&] { staging.run(); }},
-                                      {&workload, [&] { usual.run(call); }},
-                                      {&workload, [&] { staged.run(call); }},
-                                      {&workload, [&] { apart.run(call); }}};
+      const Contender contenders[] = {
+          {&workload, [&] { staging.run(); }},
+          {&workload, [&] { usual.run(call); }},
+          {&workload, [&] { staged.run(call); }},
+          {&workload, [&] { ipc.run(call); }},
+          {&workload, [&] { ipc.run(call); }, true, [&] { use_gpu_last(usual, spare); }},
+          {&workload, [&] { apart.run(call); }}};
       const std::vector<Timing> times = measure(usual, contenders, {.time = Seconds{0.02}});
-      if (usual.rank() == 0)
-        fmt::print("{} {} {} {} {} {}\n", collective.traits().name, size.value, times[0].median.value,
-                   times[1].median.value, times[2].median.value, times[3].median.value);
+      if (usual.rank() != 0) continue;
+      fmt::print("{} {}", collective.traits().name, size.value);
+      for (const Timing& timing : times) fmt::print(" {}", timing.median.value);
+      fmt::print("\n");
       std::fflush(stdout);
     }
 }
