@@ -23,11 +23,11 @@ class Gpu final : public Device {
 
   std::byte* allocate(Bytes size) override {
     try {
-      return static_cast<std::byte*>(context_.allocate(size).release());
+      if (size <= memory_size()) return static_cast<std::byte*>(context_.allocate(size).release());
     } catch (const DriverError& error) {
       if (error.result != Result::out_of_memory) throw;
-      throw NotApplicable(fmt::format("{} is out of memory: it has no room for {}", name(), to_string(size)));
     }
+    throw NotApplicable(fmt::format("{} is out of memory: it has no room for {}", name(), to_string(size)));
   }
   std::byte* allocate_pinned(Bytes size) override {
     return static_cast<std::byte*>(context_.allocate_pinned(size).release());
