@@ -1,9 +1,11 @@
 """tutti fft, for real and simulated."""
 
+import json
 import subprocess
 import unittest
 from pathlib import Path
 
+from mpi_support import MPIS, MpiTest
 from support import ROOT, SWITCH, TUTTI, CommandTest
 
 QUICK = ("--set", "iterations=1")
@@ -74,6 +76,19 @@ class Real(CommandTest):
 
     def test_a_grid_too_large_for_this_machine_is_refused(self):
         self.assertIn("memory", self.tutti("fft", "--grid", "8192", "--ranks", "2", status=2).stderr)
+
+
+@unittest.skipUnless(Path(TUTTI).with_name("tutti-fft").exists(), "built without FFTW")
+class AcrossNodes(MpiTest):
+    def test_a_launched_transform_spans_nodes_and_compresses_between_them(self):
+        for mpi in MPIS:
+            options = ("--grid", "48x40x36", "--boxes", "bricks", "--tolerance", "0,1e-6", "--set", "link=1GB/s", "--format", "json")
+            exact, lossy = json.loads(self.launch(mpi, 4, TUTTI, "fft", *QUICK, *options, TUTTI_RANKS_PER_NODE=2).stdout)["results"]
+            self.assertEqual(exact["ranks"], 4)
+            self.assertTrue(exact["error"] < 1e-15 < 1e-9 < lossy["error"] < 1e-6)
+
+    def test_the_mpi_backend_starts_its_own_ranks(self):
+        self.assertLess(self.json("fft", *QUICK, "--backend", "mpi", "--grid", "20", "--ranks", "2")["error"], 1e-15)
 
 
 if __name__ == "__main__":

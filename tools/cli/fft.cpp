@@ -68,6 +68,7 @@ void fft(const Arguments& arguments) {
     throw BadInput("an FFT has no --trace or --measurements");
   const Report report(arguments.report, "fft", arguments.subject);
   const Json rows = run_fft_cases(load_fft_scenario(arguments.subject, arguments.overrides), arguments.jobs);
+  if (rows.empty()) return;
   // A single case's figures stand at the top as well.
   Json document{{"version", 1}};
   if (rows.size() == 1) document.update(rows[0]);

@@ -3,6 +3,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "tutti/core/base/processes.hpp"
 #include "tutti/tools/study/fft_cases.hpp"
 #include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/measured.hpp"
@@ -90,16 +91,43 @@ Json predict(const FftCase& c, Plans& plans) {
   return result;
 }
 
-Json measure(const FftCase& c) {
-  if (c.exchange.collective.ranks > max_runtime_ranks)
-    throw BadInput(fmt::format("at most {} ranks can run on one machine", max_runtime_ranks));
-  RankProcesses ranks(c.exchange.collective.ranks, c.exchange.backend.c_str(),
-                      {reinterpret_cast<const char*>(&c.job), sizeof c.job}, fft_program);
+std::string text_of(const fft::Job& job) { return {reinterpret_cast<const char*>(&job), sizeof job}; }
+
+Json next_measurement(RankJob& ranks) {
   Json result = next_result(ranks);
-  ranks.let_finish();
   if (result.at("wire_note").get<std::string>().empty()) result.erase("wire_note");
   result["verified"] = true;
   return result;
+}
+
+Json measure(const FftCase& c) {
+  const std::string& backend = c.exchange.backend;
+  const int count = c.exchange.collective.ranks;
+  if (count > max_runtime_ranks)
+    throw BadInput(fmt::format("at most {} ranks can run on one machine", max_runtime_ranks));
+  const auto ranks =
+      backend == "mpi" || std::getenv("TUTTI_RANKS_PER_NODE")
+          ? std::make_unique<RankProcesses>(RankProcesses::UnderMpi{count}, ("mpi:" + backend).c_str(),
+                                            text_of(c.job), fft_program)
+          : std::make_unique<RankProcesses>(count, backend.c_str(), text_of(c.job), fft_program);
+  Json result = next_measurement(*ranks);
+  ranks->let_finish();
+  return result;
+}
+
+// One process takes this one's place in MPI. It can do so only once, so it gets all the real cases.
+std::unique_ptr<RankJob> join_launch(const Launch& launch, const std::vector<FftCase>& cases) {
+  std::string backend, jobs;
+  for (const FftCase& c : cases) {
+    if (c.exchange.backend == simulated_backend) continue;
+    if (c.exchange.collective.ranks != launch.ranks || (!backend.empty() && c.exchange.backend != backend))
+      throw BadInput(fmt::format("under a launcher, expected one real backend and its {} ranks in every case",
+                                 launch.ranks));
+    backend = c.exchange.backend;
+    jobs += text_of(c.job);
+  }
+  return jobs.empty() ? nullptr
+                      : std::make_unique<RankProcesses>(1, ("mpi:" + backend).c_str(), jobs, fft_program);
 }
 
 // Each lossy row is set against the exact one of the same case, if the sweep has it.
@@ -128,13 +156,18 @@ void compare_with_exact(Json& rows, const std::vector<FftCase>& cases) {
 Json run_fft_cases(const std::vector<FftCase>& cases, int jobs) {
   Json rows = Json::array();
   std::vector<std::vector<std::size_t>> simulated;
+  const std::optional<Launch> launch = find_launch();
+  const std::unique_ptr<RankJob> launched =
+      launch && launch->ranks > 1 ? join_launch(*launch, cases) : nullptr;
   for (const FftCase& c : cases) {
     rows.push_back(start_row(c));
     if (c.exchange.backend == simulated_backend)
       simulated.insert(simulated.begin(), {rows.size() - 1});  // Sweeps usually end with their largest.
     else
-      rows.back().update(measure(c));
+      rows.back().update(launched ? next_measurement(*launched) : measure(c));
   }
+  if (launched) launched->let_finish();
+  if (launch && launch->rank > 0) return Json::array();
   Plans plans;
   run_in_workers(
       simulated, jobs,

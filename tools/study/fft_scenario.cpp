@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "tutti/core/base/names.hpp"
+#include "tutti/core/base/processes.hpp"
 #include "tutti/tools/study/fft_cases.hpp"
 #include "tutti/tools/study/lossy.hpp"
 #include "tutti/tools/study/sweep.hpp"
@@ -93,7 +94,10 @@ std::vector<FftCase> load_fft_scenario(const std::string& file, std::span<const 
                      "vary",      "grid",        "dtype",      "real",      "decomposition", "boxes",
                      "input",     "direction",   "planning",   "tolerance", "wire",          "link"});
 
-  Json exchanges{{"collective", "alltoall"}, {"size", 0}, {"ranks", 1}, {"timeout", "600s"}};
+  Json exchanges{{"collective", "alltoall"},
+                 {"size", 0},
+                 {"ranks", find_launch().value_or(Launch{0, 1}).ranks},
+                 {"timeout", "600s"}};
   // Without a machine there is nothing to simulate.
   if (!input.find("machine") &&
       std::ranges::none_of(shared, [](const Setting& setting) { return same_name(setting.path, "machine"); }))
