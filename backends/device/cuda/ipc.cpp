@@ -93,7 +93,8 @@ std::optional<Allocation> find_allocation(const Context& own, const void* pointe
   unsigned type = 0, managed = 0, shareable = 0;
   int gpu = 0;
   Allocation found;
-  void* places[] = {&type, &managed, &shareable, &gpu, &found.id, &found.base, &found.size.value};
+  void* places[] = {
+      &type, &managed, &shareable, &gpu, &found.id, static_cast<void*>(&found.base), &found.size.value};
   api().cuPointerGetAttributes(std::size(attributes), attributes, places, pointer);
   if (type != device_memory_type && managed == 0) return {};
   found.exportable = managed == 0 && shareable != 0 && gpu == own.ordinal();

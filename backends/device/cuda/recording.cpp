@@ -87,7 +87,7 @@ class Graphs final : public Recording {
       if (!step.after.empty()) counters_->append_waits(stream_, bank, step.after);
       for (fused::Launch& launch : step.launches) {
         std::uint64_t* rows = static_cast<std::uint64_t*>(table_.get()) + launch.first_word;
-        void* arguments[] = {&rows, &launch.row_words, &op_};
+        void* arguments[] = {static_cast<void*>(&rows), &launch.row_words, &op_};
         api().cuLaunchKernel(kernel_, launch.groups, launch.tasks, 1, fused::preferred_group_size, 1, 1, 0,
                              stream_, arguments, nullptr);
       }

@@ -40,7 +40,8 @@ std::string binary_of(cl_program program) {
     return "";
   std::string binary(size, '\0');
   char* place = binary.data();
-  return api().clGetProgramInfo.attempt(program, CL_PROGRAM_BINARIES, sizeof place, &place, nullptr) == 0
+  return api().clGetProgramInfo.attempt(program, CL_PROGRAM_BINARIES, sizeof place,
+                                        static_cast<void*>(&place), nullptr) == 0
              ? binary
              : "";
 }

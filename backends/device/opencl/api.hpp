@@ -130,7 +130,8 @@ Value info_of(const Get& get, Arguments... arguments) {
     return text.substr(0, text.find('\0'));
   } else {
     Value value{};
-    get(arguments..., sizeof value, &value, nullptr);  // NOLINT(bugprone-sizeof-expression): may be a handle.
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): it may be a handle.
+    get(arguments..., sizeof value, static_cast<void*>(&value), nullptr);
     return value;
   }
 }

@@ -75,8 +75,8 @@ class Launches final : public Recording {
 
     cl_uint index = 0;
     const auto set = [&](auto value) {
-      api().clSetKernelArg(kernel.get(), index++, sizeof value,
-                           &value);  // NOLINT(bugprone-sizeof-expression)
+      // NOLINTNEXTLINE(bugprone-sizeof-expression): it may be a handle.
+      api().clSetKernelArg(kernel.get(), index++, sizeof value, static_cast<const void*>(&value));
     };
     set(rows.get()), set(shape.row_words), set(op_);
     buffers.resize(fused::buffer_arguments, rows.get());
@@ -129,10 +129,10 @@ class Group final : public DeviceGroup {
   bool copies_finished(Seconds patience) override { return queue_.finished(patience); }
 
   std::unique_ptr<Export> export_memory(const Allocation& allocation) override {
-    return std::make_unique<PlainExport<std::byte*>>(allocation.base);
+    return std::make_unique<PlainExport<Allocation>>(allocation);
   }
   std::unique_ptr<Import> import_memory(Rank, Parcel parcel) override {
-    return std::make_unique<KnownImport>(parcel.as<std::byte*>());
+    return std::make_unique<KnownImport>(parcel.as<Allocation>().base);
   }
 
   std::unique_ptr<Recording> record(const BoundProgram& program,

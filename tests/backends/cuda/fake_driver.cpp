@@ -87,7 +87,8 @@ std::atomic_ref<std::uint32_t> word(void* address) {
 Result run_task(const std::uint64_t* row, DataType type, ReduceOp op) {
   fused::Heading task{};
   std::memcpy(&task, row, sizeof task);
-  const auto* operands = reinterpret_cast<std::byte* const*>(row) + sizeof task / 8;
+  constexpr std::size_t heading_words = sizeof task / sizeof *row;
+  const auto* operands = reinterpret_cast<std::byte* const*>(row) + heading_words;
   const Elements count{static_cast<std::int64_t>(task.count)};
   std::vector<std::byte> result(size_of(count, type).value);
   const unsigned reached = current->peers | 1U << current_gpu();

@@ -69,7 +69,8 @@ void compare(Communicator& communicator, CollectiveKind kind, Bytes size) {
   check(1);
   const Seconds own = summarize(communicator, ours).median, copy = summarize(communicator, floors).median;
   if (communicator.rank() == 0)
-    fmt::print(row, collective.traits().name, collective.ranks, to_string(size), to_string(own), to_string(copy),
+    fmt::print(row, collective.traits().name, collective.ranks, to_string(size), to_string(own),
+               to_string(copy),
                small ? "" : to_string(BytesPerSecond{static_cast<double>(traffic.value) / own.value}),
                fmt::format("{:.0f}%", 100 * copy.value / own.value));
 }
