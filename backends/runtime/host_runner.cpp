@@ -114,14 +114,16 @@ const Route* HostRunner::run_crossing(CallPlan& plan, Buffers buffers) {
   if (!plan.crossing) plan.crossing = planner_.make_crossing(plan);
   plan.may_cross = plan.crossing.has_value();
   if (!plan.crossing) return nullptr;
+  prepare_staging(plan);  // So that a later call that tries that way allocates nothing.
   const Tape& tape = plan.crossing->tape;
-  std::memcpy(cross_memory_.introduce(), buffers.regions(plan, workspace_for(tape)).data(), addresses);
+  const RankMemory own = buffers.regions(plan, workspace_for(tape));
+  std::memcpy(cross_memory_.introduce(), &own, addresses);
   if (!board_.offer(Offer::cross_memory, plan.signature)) return nullptr;
 
   const auto crossing = [&] {
     RankMemory* memory = memory_[board_.bank()].data();
     for (Rank rank = 0; rank < board_.ranks(); ++rank)
-      std::memcpy(memory[rank].data(), cross_memory_.rest_of_body(rank), addresses);
+      std::memcpy(&memory[rank], cross_memory_.rest_of_body(rank), addresses);
     tape.run(memory, board_, {.cross_memory = &cross_memory_});
   };
   const bool crossed = cross_memory_.run(plan.collective.kind, plan.payload.block_size(), plan.signature,
@@ -129,12 +131,17 @@ const Route* HostRunner::run_crossing(CallPlan& plan, Buffers buffers) {
   return crossed ? &plan.crossing->route : &plan.staged->route;
 }
 
-// The two banks make a pipeline: a rank fills one outbox while its peers empty the other.
-void HostRunner::run_staged(CallPlan& plan, Buffers buffers) {
+std::byte* HostRunner::prepare_staging(CallPlan& plan) {
   if (!plan.staged) [[unlikely]]
     plan.staged = planner_.make_staged(plan, false);
+  return workspace_for(plan.staged->whole);
+}
+
+// The two banks make a pipeline: a rank fills one outbox while its peers empty the other.
+void HostRunner::run_staged(CallPlan& plan, Buffers buffers) {
+  std::byte* workspace = prepare_staging(plan);
   const StagedPlan& staged = *plan.staged;
-  RankMemory own = buffers.regions(plan, workspace_for(staged.whole));
+  RankMemory own = buffers.regions(plan, workspace);
   for (Elements left = plan.payload.count;; board_.begin_call()) {
     run_slice(left < staged.slice ? *staged.rest : staged.whole, plan.signature, own);
     left = left - staged.slice;

@@ -31,6 +31,7 @@ class HostRunner {
   bool run_direct(const CallPlan& plan, Buffers buffers);
   bool is_worth_crossing(const CallPlan& plan, Buffers buffers) const;
   const Route* run_crossing(CallPlan& plan, Buffers buffers);
+  std::byte* prepare_staging(CallPlan& plan);  // Returns the workspace.
   void run_staged(CallPlan& plan, Buffers buffers);
 
   Board& board_;

@@ -16,7 +16,7 @@ struct Opening {
 template <class Plain>
 Plain load(const std::byte* place) {
   Plain value;
-  std::memcpy(&value, place, sizeof value);
+  std::memcpy(static_cast<void*>(&value), place, sizeof value);
   return value;
 }
 

@@ -57,7 +57,7 @@ struct CallPlan : std::enable_shared_from_this<CallPlan> {
   BufferPlan input, output;
   bool small;
   bool sliceable;  // Not with uneven counts, nor across nodes, whose ranks cannot agree on a path.
-  bool may_cross;  // It only moves data, and can start again if the kernel refuses a copy.
+  bool may_cross;  // The kernel may copy for it: it can start again if that is refused.
   std::shared_ptr<Recipe> recipe, staged_recipe;
   std::optional<StagedPlan> staged, packed;  // Packed slices lie in buffers of their own size.
   std::optional<DirectPlan> direct, crossing;

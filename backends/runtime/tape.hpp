@@ -24,7 +24,7 @@ class Tape {
   // With `streams`, outputs go to memory without passing through the caches.
   // With `crosses`, peers' memory is reached through the kernel.
   Tape(const BoundProgram& program, bool streams, bool crosses = false);
-  // Whether it only copies, with an end of each copy on this rank.
+  // Whether no step has more than one operand on another rank.
   static bool can_cross(const BoundProgram& program);
 
   // What goes out with the header, and what follows it. `memory` is by rank.

@@ -42,7 +42,7 @@ std::optional<Launch> find_launch() {
   for (const Launcher& launcher : launchers)
     if (const char* rank = std::getenv(launcher.rank), *ranks = std::getenv(launcher.ranks);
         rank && ranks && chosen != "none")
-      return Launch{std::atoi(rank), std::atoi(ranks), chosen.empty() ? launcher.mpi : chosen};
+      return Launch{std::stoi(rank), std::stoi(ranks), chosen.empty() ? launcher.mpi : chosen};
   return {};
 }
 

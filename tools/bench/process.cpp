@@ -59,7 +59,8 @@ std::vector<int> rank_counts(const std::vector<std::string>& words, std::vector<
   sched_getaffinity(0, sizeof cores, &cores);
   std::erase_if(usual, [&](int ranks) { return !words.empty() || ranks > CPU_COUNT(&cores); });
   for (const std::string& word : words)
-    if (const int ranks = usual.emplace_back(std::atoi(word.c_str())); ranks < 2 || ranks > CPU_COUNT(&cores))
+    if (const int ranks = usual.emplace_back(static_cast<int>(std::strtol(word.c_str(), nullptr, 10)));
+        ranks < 2 || ranks > CPU_COUNT(&cores))
       throw BadInput(fmt::format("got \"{}\", expected from 2 to {} ranks", word, CPU_COUNT(&cores)));
   return usual;
 }

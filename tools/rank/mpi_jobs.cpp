@@ -41,7 +41,7 @@ class Agent {
     std::size_t begin = 0, end = unread_.size();
     for (unread_.append(block, size); (end = unread_.find('\n', end)) != std::string::npos; begin = ++end) {
       const std::size_t text = unread_.find(' ', begin) + 1;
-      post_.send(std::atoi(&unread_[begin]), unread_.substr(text, end - text));
+      post_.send(std::stoi(unread_.substr(begin, text - begin)), unread_.substr(text, end - text));
     }
     unread_.erase(0, begin);
     return true;
@@ -66,7 +66,7 @@ class Agent {
   void run_job(const std::string& text) {
     post_.flush();
     while (!unwritten_.empty()) write_mail(0);
-    const bool takes_part = post_.comm().rank() < std::atoi(&text[4]);
+    const bool takes_part = post_.comm().rank() < std::stoi(text.substr(4, 16));
     if (const std::shared_ptr ranks =
             std::shared_ptr(world_.library().open(world_.handle(), takes_part ? 0 : -1)))
       job_(text.substr(text.find('{')), ranks);

@@ -75,7 +75,8 @@ bool Team::is_new_size(CollectiveKind kind, Bytes block) {
   const std::int64_t call = block.value << 8 | static_cast<int>(kind);
   Sighting& sighting = sightings_[scramble(call) % sightings_.size()];
   if (sighting.call != call) sighting = {call};
-  return sighting.times < calls_without_plan && ++sighting.times > 0;
+  sighting.times = std::min(sighting.times, calls_without_plan) + 1;
+  return sighting.times <= calls_without_plan;
 }
 
 // The other nodes would not hear of a veto in a reduction, so there it is an error.

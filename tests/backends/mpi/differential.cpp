@@ -1,7 +1,6 @@
 // A plain MPI program for the drop-in. It makes seeded random calls twice, as MPI_ and as the library's own
 // PMPI_, and compares every byte of the buffers. Other modes check one guarantee each.
 #include <mpi.h>
-#include <signal.h>
 
 #include <algorithm>
 #include <chrono>
@@ -326,8 +325,9 @@ int main(int argc, char** argv) {
     if (word == "application") run_a_small_application();
     if (word == "sum") print_a_sum();
     if (word == "stop") stop_one_rank();
-    if (int calls = 0, seed = 0; std::sscanf(word.c_str(), "%d@%d", &calls, &seed) == 2)
-      compare_calls(calls, seed);
+    // CALLS@SEED
+    if (const auto at = word.find('@'); at != std::string::npos)
+      compare_calls(std::stoi(word), std::stoi(word.substr(at + 1)));
   }
   return MPI_Finalize();
 }

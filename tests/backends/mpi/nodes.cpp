@@ -82,7 +82,7 @@ void expect_failure(const mpi::World& mpi, const std::function<void(Communicator
 
 int main(int, char** argv) {
   const std::string_view backend = argv[1];
-  const int every = std::atoi(argv[2]);
+  const int every = std::stoi(argv[2]);
   try {
     const mpi::World mpi;
     if (backend == "devices") {

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 #include <functional>
 #include <numeric>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -114,9 +114,9 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(ALL, &rank);
   MPI_Comm_size(ALL, &ranks);
-  const long factor = argc > 3 ? std::max(2L, std::atol(argv[1])) : 4;
-  const double seconds = argc > 3 ? std::atof(argv[2]) : 0.02;
-  const long largest = argc > 3 ? std::atol(argv[3]) : 2 * huge;
+  const long factor = argc > 3 ? std::max(2L, std::stol(argv[1])) : 4;
+  const double seconds = argc > 3 ? std::stod(argv[2]) : 0.02;
+  const long largest = argc > 3 ? std::stol(argv[3]) : 2 * huge;
   for (const Collective& collective : collectives) {
     if (argc > 4 && std::count(argv + 4, argv + argc, collective.name) == 0) continue;
     for (long size = smallest; size < largest && collective.input != none; size *= factor)

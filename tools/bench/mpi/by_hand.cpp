@@ -102,7 +102,7 @@ void compare_all(Seconds time) {
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   try {
-    tutti::compare_all(tutti::Seconds{argc > 1 ? std::atof(argv[1]) : 0.2});
+    tutti::compare_all(tutti::Seconds{argc > 1 ? std::stod(argv[1]) : 0.2});
   } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());
     MPI_Abort(MPI_COMM_WORLD, 1);
