@@ -14,7 +14,8 @@ void KernelStream::launch(const DeviceKernel& kernel, Operands operands, std::in
   cl_uint index = 0;
   for (const std::byte* operand : {operands.target, operands.source, operands.table}) {
     const BufferDevice::Place place = device_.locate(operand).value();
-    api().clSetKernelArg(loaded.kernel.get(), index++, sizeof(cl_mem), &place.buffer);
+    api().clSetKernelArg(loaded.kernel.get(), index++, sizeof(cl_mem),
+                         static_cast<const void*>(&place.buffer));
     api().clSetKernelArg(loaded.kernel.get(), index++, sizeof place.offset, &place.offset);
   }
   const std::size_t group[] = {DeviceKernel::group_size, 1},
