@@ -14,14 +14,16 @@ namespace {
 static_assert(TUTTI_TILE == Wire::tile && TUTTI_ROWS == Wire::group);
 static_assert(TUTTI_DATA_FLOAT32 == int(DataType::float32) && TUTTI_DATA_FLOAT64 == int(DataType::float64) &&
               TUTTI_DATA_FLOAT16 == int(DataType::float16));
-static_assert(TUTTI_WIRE_FLOAT32 == int(Wire::Kind::float32) && TUTTI_WIRE_BFLOAT16 == int(Wire::Kind::bfloat16) &&
+static_assert(TUTTI_WIRE_FLOAT32 == int(Wire::Kind::float32) &&
+              TUTTI_WIRE_BFLOAT16 == int(Wire::Kind::bfloat16) &&
               TUTTI_WIRE_FLOAT16 == int(Wire::Kind::float16) && TUTTI_WIRE_FIXED == int(Wire::Kind::fixed));
 
 using TileKernel = void (*)(tutti_tile tile, std::byte* target, const std::byte* source);
 
 template <bool encodes>
 struct Kernels {
-  [[gnu::always_inline]] static inline void code(tutti_tile tile, int count, std::byte* target, const std::byte* source) {
+  [[gnu::always_inline]] static void code(tutti_tile tile, int count, std::byte* target,
+                                          const std::byte* source) {
     tile = tutti_tile_of(tile.type, tile.wire, tile.bits, count, 0);
     if constexpr (encodes)
       tutti_encode(tile, reinterpret_cast<unsigned*>(target), source);
@@ -59,8 +61,9 @@ struct Kernels {
 template <class Visit>
 void for_each_tile(Wire wire, DataType type, Elements count, Visit visit) {
   for (Elements at; at < count; at += Elements{Wire::tile})
-    visit(tutti_tile_of(int(type), int(wire.kind), wire.bits, int(std::min(Wire::tile, (count - at).value)), 0),
-          size_of(at, type).value, size_of(at, wire).value);
+    visit(
+        tutti_tile_of(int(type), int(wire.kind), wire.bits, int(std::min(Wire::tile, (count - at).value)), 0),
+        size_of(at, type).value, size_of(at, wire).value);
 }
 
 struct alignas(64) DecodedTile {
@@ -106,6 +109,8 @@ void Tally::add(const std::byte* exact, const std::byte* rounded, Elements count
   });
 }
 
-double Tally::relative_error() const { return error == 0 ? 0 : static_cast<double>(std::sqrt(error / values)); }
+double Tally::relative_error() const {
+  return error == 0 ? 0 : static_cast<double>(std::sqrt(error / values));
+}
 
 }  // namespace tutti

@@ -28,7 +28,8 @@ struct LossyPlan {
 };
 
 // `plan` has its signature, collective and payload. Throws BadInput for an accuracy that cannot be had.
-std::shared_ptr<LossyPlan> plan_lossy(const Call& call, const CallPlan& plan, Rank rank, const Link& link,
-                                      const std::function<std::shared_ptr<CallPlan>(const Call&)>& plan_exact);
+std::shared_ptr<LossyPlan> plan_lossy(
+    const Call& call, const CallPlan& plan, Rank rank, const Link& link,
+    const std::function<std::shared_ptr<CallPlan>(const Call&)>& plan_exact);
 
 }  // namespace tutti

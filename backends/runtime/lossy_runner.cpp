@@ -24,7 +24,8 @@ LossyRunner::Side& LossyRunner::side_of(const std::byte* data, const BufferPlan&
     const std::optional<Allocation> found = options_.device->find(data);
     if (!found) return host_;
     if (data + shape.size.value > found->base + found->size.value)
-      throw BadInput(fmt::format("the call needs a buffer of {}, but its allocation ends sooner", to_string(shape.size)));
+      throw BadInput(fmt::format("the call needs a buffer of {}, but its allocation ends sooner",
+                                 to_string(shape.size)));
   }
   if (!device_.coder) device_.coder = device_coder(options_.device, options_.timeout);
   return device_;
@@ -45,7 +46,8 @@ const Route& LossyRunner::run(CallPlan& plan, Buffers buffers) {
   Side& from = buffers.input ? side_of(buffers.input, plan.input) : side_of(buffers.output, plan.output);
   Side& to = buffers.output ? side_of(buffers.output, plan.output) : from;
   if (buffers.input && buffers.output && buffers.collide(plan)) {
-    from.coder->copy(allocator_.reserve(from.aside, plan.input.size, from.allocate), buffers.input, plan.input.size);
+    from.coder->copy(allocator_.reserve(from.aside, plan.input.size, from.allocate), buffers.input,
+                     plan.input.size);
     buffers.input = from.aside.data();
   }
   try {
@@ -65,7 +67,8 @@ void LossyRunner::run_slices(const CallPlan& plan, Buffers buffers, Side& from, 
   std::byte* sent = allocator_.reserve(from.sent, lossy.sent * lossy.banks(), from.allocate);
   std::byte* received = allocator_.reserve(to.received, lossy.received * lossy.banks(), to.allocate);
   const auto encoding = [&](int slice) {
-    return Coder::Work{wire, type, lossy.slices[slice].encoded, buffers.input, sent + lossy.sent.value * (slice % 2)};
+    return Coder::Work{wire, type, lossy.slices[slice].encoded, buffers.input,
+                       sent + lossy.sent.value * (slice % 2)};
   };
   const auto decoding = [&](int slice) {
     return Coder::Work{wire, type, lossy.slices[slice].decoded, buffers.output,
@@ -99,8 +102,9 @@ void LossyRunner::run_slices(const CallPlan& plan, Buffers buffers, Side& from, 
 void LossyRunner::measure(const Coder::Work& work, Coder& coder, Tally& tally) {
   for (const auto& [first, count, encoded] : work.segments)
     Codec(work.wire, work.type)
-        .measure(fetch(coder, work.values + size_of(first, work.type).value, size_of(count, work.type)).data(),
-                 fetch(coder, work.words + encoded.value, size_of(count, work.wire)).data(), count, tally);
+        .measure(
+            fetch(coder, work.values + size_of(first, work.type).value, size_of(count, work.type)).data(),
+            fetch(coder, work.words + encoded.value, size_of(count, work.wire)).data(), count, tally);
 }
 
 double LossyRunner::total_error(const CallPlan& plan, const std::byte* kept, Coder& coder, Tally tally) {
@@ -108,7 +112,8 @@ double LossyRunner::total_error(const CallPlan& plan, const std::byte* kept, Cod
   const std::vector<std::byte> exact = fetch(coder, kept, size_of(count, plan.payload.type));
   tally.add(exact.data(), exact.data(), count, plan.payload.type);
   std::vector<Tally> all(plan.collective.ranks);
-  run_exact_(*plan.lossy->tallies, {reinterpret_cast<std::byte*>(&tally), reinterpret_cast<std::byte*>(all.data())});
+  run_exact_(*plan.lossy->tallies,
+             {reinterpret_cast<std::byte*>(&tally), reinterpret_cast<std::byte*>(all.data())});
   Tally total;
   for (const Tally& part : all) total += part;
   return total.relative_error();

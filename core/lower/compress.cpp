@@ -51,7 +51,7 @@ std::vector<Rank> telling_ranks(const Collective& collective) {
 }  // namespace
 
 WireChoice choose_wire(const Accuracy& accuracy, const Collective& collective, Payload payload) {
-  const WireChoice choice = choose_wire(accuracy, payload.type);
+  WireChoice choice = choose_wire(accuracy, payload.type);
   if (!accuracy.allows_loss()) return choice;
   if (collective.traits().reduces && accuracy.wire.is_lossy()) throw NotApplicable(std::string(exact_note));
   if (collective.traits().reduces) return {{}, std::string(exact_note)};

@@ -50,7 +50,8 @@ Wire parse_wire(std::string_view name) {
   const std::size_t digits = std::min(name.find_first_of("0123456789"), name.size());
   Wire wire = Wire::fixed(0);
   const auto parsed = std::from_chars(name.begin() + digits, name.end(), wire.bits);
-  if (!same_name(name.substr(0, digits), "fixed") || parsed.ptr != name.end() || !is_valid(wire)) refuse(name);
+  if (!same_name(name.substr(0, digits), "fixed") || parsed.ptr != name.end() || !is_valid(wire))
+    refuse(name);
   return wire;
 }
 
@@ -74,7 +75,9 @@ double guaranteed_error(Wire wire, DataType type) {
 }
 
 std::uint64_t Accuracy::hash() const {
-  return allows_loss() ? Hasher().add(std::bit_cast<std::uint64_t>(tolerance), wire.kind, wire.bits, measured).value() : 0;
+  return allows_loss()
+             ? Hasher().add(std::bit_cast<std::uint64_t>(tolerance), wire.kind, wire.bits, measured).value()
+             : 0;
 }
 
 WireChoice choose_wire(const Accuracy& accuracy, DataType type) {

@@ -46,8 +46,8 @@ double guaranteed_error(Wire wire, DataType type);
 
 // How much error a user allows. The default allows none.
 struct Accuracy {
-  double tolerance = 0;  // Relative L2 error. It picks the narrowest format that guarantees it.
-  Wire wire;             // If lossy, it is used whether or not it saves time.
+  double tolerance = 0;   // Relative L2 error. It picks the narrowest format that guarantees it.
+  Wire wire;              // If lossy, it is used whether or not it saves time.
   bool measured = false;  // Whether a real call also finds the error that it made, which is slow.
 
   bool allows_loss() const { return tolerance != 0 || wire.is_lossy(); }

@@ -34,7 +34,8 @@ Json check(const Case& asked, const AlgorithmChoice& algorithm, Plans& plans) {
                 {"program", plan->program_digest}});
     if (c.offloading.triggered) add_offloading_keys(row, c), add_offload(row, c, choose_offload(c, *plan));
     if (const auto compression = compression_of(asked))
-      row.update({{"wire", to_string(compression->wire())}, {"program", compression->digest(plan->program_digest)}});
+      row.update(
+          {{"wire", to_string(compression->wire())}, {"program", compression->digest(plan->program_digest)}});
   } catch (const NotApplicable& reason) {
     row["skipped"] = reason.what();
   } catch (const CheckFailed& error) {

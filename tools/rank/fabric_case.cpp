@@ -92,7 +92,8 @@ class Replayer {
 }  // namespace
 
 FabricOutcome run_on_fabric(Communicator& communicator, const OffloadedProgram& program, Payload payload,
-                            ReduceOp op, const fabric::PlanOptions& options, int iterations, const std::optional<Compression>& compression) {
+                            ReduceOp op, const fabric::PlanOptions& options, int iterations,
+                            const std::optional<Compression>& compression) {
   const Collective& collective = program.layout.collective;
   std::int64_t memory[] = {fabric::TriggeredPlan::memory_needed(program, communicator.rank(), payload).value,
                            communicator.rank() == 0 ? available_memory().value : 0};
@@ -108,7 +109,9 @@ FabricOutcome run_on_fabric(Communicator& communicator, const OffloadedProgram& 
   for (std::size_t run = 0; run < times.size(); ++run) replayer.run_with_delay();
   double error = 0;
   if (compression)
-    error = run_lossy_on_words(communicator, *compression, {plan.input(), plan.output(), [&] { replayer.barrier(); }, [&] { plan.run(); }}, times);
+    error = run_lossy_on_words(
+        communicator, *compression,
+        {plan.input(), plan.output(), [&] { replayer.barrier(); }, [&] { plan.run(); }}, times);
   else
     for (double& time : times) time = replayer.run(true);
   replayer.barrier();

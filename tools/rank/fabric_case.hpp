@@ -20,6 +20,7 @@ struct FabricOutcome {
 // get ahead of each other, and then times as many runs again. Every result is checked; a wrong one throws
 // CheckFailed. With a compression, of one slice, the program is its exchange.
 FabricOutcome run_on_fabric(Communicator& communicator, const OffloadedProgram& program, Payload payload,
-                            ReduceOp op, const fabric::PlanOptions& options, int iterations, const std::optional<Compression>& compression);
+                            ReduceOp op, const fabric::PlanOptions& options, int iterations,
+                            const std::optional<Compression>& compression);
 
 }  // namespace tutti

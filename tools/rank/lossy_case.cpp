@@ -32,7 +32,7 @@ Data random_values(Elements count, DataType type, Rank rank) {
 // One rank's input, and what an exact call makes of it.
 class Reference {
  public:
-  Reference(Communicator& communicator, Collective collective, Payload payload)
+  Reference(Communicator& communicator, const Collective& collective, Payload payload)
       : input(random_values(payload.count * collective.input_of(communicator.rank()).count, payload.type,
                             communicator.rank())),
         exact((payload.block_size() * collective.output_of(communicator.rank()).count).value),

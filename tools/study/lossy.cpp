@@ -54,7 +54,7 @@ void add_loss(Json& row, const Case& c, const WireChoice& choice, Bytes sent, in
 }
 
 // Returns the algorithm, which `auto` chooses once for all slices.
-AlgorithmChoice simulate_exact(Case exact, Plans& plans, Json& row) {
+AlgorithmChoice simulate_exact(const Case& exact, Plans& plans, Json& row) {
   const bool plain = !exact.experiment && !exact.offloading.needs_stages();
   const Outcome outcome = plain ? outcome_of(exact, plans) : Outcome{choose_plan(exact, plans)};
   plain ? add_prediction(row, exact, outcome.plan.get(), outcome.prediction)
@@ -147,7 +147,7 @@ void add_accuracy_keys(Json& row, const Accuracy& accuracy) {
 std::optional<Compression> compression_of(const Case& c, std::optional<Wire> wire) {
   if (!wire) wire = choose_wire(c.accuracy, c.collective, c.payload).wire;
   if (!wire->is_lossy()) return {};
-  const Compression compression(c.collective, c.payload, *wire, coding_rate(c));
+  Compression compression(c.collective, c.payload, *wire, coding_rate(c));
   verify(compression);
   return compression;
 }

@@ -24,7 +24,8 @@ void simulate_lossy(const Case& c, Plans& plans, Json& row);
 // For the ranks of a real backend, and from them.
 void add_lossy_request(Json& request, const Accuracy& accuracy);
 Wire wire_of_result(const Json& result);
-void add_lossy_result(Json& row, const Case& c, Plans& plans, const AlgorithmChoice& algorithm, const Json& result);
+void add_lossy_result(Json& row, const Case& c, Plans& plans, const AlgorithmChoice& algorithm,
+                      const Json& result);
 
 // "fixed24: 6 MiB on the wire, error 1e-07 of at most 4e-07"
 std::string loss_note(const Json& row);

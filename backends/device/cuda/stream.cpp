@@ -18,7 +18,9 @@ void KernelStream::launch(const DeviceKernel& kernel, Operands operands, std::in
     loaded.function = context_.function(loaded.module.get(), translation.entry);
   }
   std::int64_t offset = 0;
-  void* arguments[] = {&operands.target, &offset, &operands.source, &offset, &operands.table, &offset};
+  const auto place = [](const std::byte*& operand) { return static_cast<void*>(&operand); };
+  void* arguments[] = {place(operands.target), &offset, place(operands.source), &offset,
+                       place(operands.table),  &offset};
   const Context::Current current(context_);
   api().cuLaunchKernel(loaded.function, static_cast<unsigned>(groups), static_cast<unsigned>(rows), 1,
                        DeviceKernel::group_size, 1, 1, 0, handle(), arguments, nullptr);

@@ -14,7 +14,8 @@ TEST_CASE(
           for_each_algorithm(communicator.ranks(), [&](Exercise what) {
             if (what.collective.traits().reduces || what.collective.kind == barrier) return;
             constexpr const char* wires[] = {"fixed9", "float16", "fixed21", "bfloat16", "fixed5"};
-            what.payload = {Elements{1 + ++turn * 97 % 1500},
+            ++turn;
+            what.payload = {Elements{1 + turn * 97 % 1500},
                             turn % 3 == 0 ? DataType::float32 : DataType::float64};
             what.buffers = turn % 4 == 0 ? BufferKind::heap : BufferKind::shared;
             try {

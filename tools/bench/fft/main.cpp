@@ -39,7 +39,7 @@ double middle(std::vector<double> values) {
 
 // The program, or "" if it does not build.
 std::string build_peer(const Workspace& folder, std::string_view name, const Words& flags) {
-  const std::string program = folder.write(name, "");
+  std::string program = folder.write(name, "");
   try {
     measure(Words{"mpicxx.openmpi", "-std=c++20", "-O3", "-o", program,
                   sibling_program(fmt::format("../share/bench-fft/{}_peer.cpp", name))} +
@@ -160,16 +160,12 @@ void time_codecs(const std::string& backend) {
 // rate is limited, which gets a network namespace of its own.
 void compare_on_slow_link(const std::string& backend) {
   const bool gpu = backend != "host";
-  const Words limited{
-      "unshare",
-      "--map-root-user",
-      "--net",
-      "sh",
-      "-c",
-      "ip link set lo up && tc qdisc add dev lo root tbf rate 1gbit burst 128kb latency 200ms && "
+  const std::string script =
+      "PATH=$PATH:/usr/sbin && ip link set lo up && tc qdisc add dev lo root tbf rate 250mbit burst 128kb "
+      "latency 200ms && "
       "OMPI_MCA_pml=ob1 OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo "
-      "exec \"$@\"",
-      "sh"};
+      "exec \"$@\"";
+  const Words limited{"unshare", "--map-root-user", "--net", "sh", "-c", script, "sh"};
   const Words command = (gpu ? Words{} : limited) + Words{sibling_program("tutti"),
                                                           "run",
                                                           "--backend",
@@ -198,7 +194,8 @@ void compare_on_slow_link(const std::string& backend) {
   fmt::print(
       "\nAn alltoall of doubles between 2 ranks, {}, takes {:.2f} ms. The target is 85%.\n"
       "wire          ms  ratio  speed-up  of the ratio\n",
-      gpu ? "512 MiB staged from " + backend : "64 MiB over TCP at 1 Gb/s", figure(whole, "median_us") / 1e3);
+      gpu ? "512 MiB staged from " + backend : "64 MiB over TCP at 250 Mb/s",
+      figure(whole, "median_us") / 1e3);
   for (const char* wire : {"float32", "fixed31", "bfloat16", "fixed15"}) {
     const Cost run = measure(command + Words{"--wire", wire});
     const double ratio = figure(whole, "wire_bytes") / figure(run, "wire_bytes"),
