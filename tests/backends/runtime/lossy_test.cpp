@@ -14,16 +14,16 @@ TEST_CASE(
           for_each_algorithm(communicator.ranks(), [&](Exercise what) {
             if (what.collective.traits().reduces || what.collective.kind == barrier) return;
             constexpr const char* wires[] = {"fixed9", "float16", "fixed21", "bfloat16", "fixed5"};
-            ++turn;
-            what.payload = {Elements{1 + turn * 97 % 1500},
-                            turn % 3 == 0 ? DataType::float32 : DataType::float64};
-            what.buffers = turn % 4 == 0 ? BufferKind::heap : BufferKind::shared;
+            const int number = turn += 1;
+            what.payload = {Elements{1 + number * 97 % 1500},
+                            number % 3 == 0 ? DataType::float32 : DataType::float64};
+            what.buffers = number % 4 == 0 ? BufferKind::heap : BufferKind::shared;
             try {
               build(what.collective, what.algorithm, communicator.ranks());
             } catch (const NotApplicable&) {
               return;
             }
-            exercise_lossy(communicator, what, {.wire = parse_wire(wires[turn % 5])});
+            exercise_lossy(communicator, what, {.wire = parse_wire(wires[number % 5])});
           });
         }) == "");
 }
