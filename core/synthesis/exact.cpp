@@ -157,6 +157,17 @@ Solution ExactSearch::attempt(const Shape& limits, std::int64_t conflicts) {
   return solution;
 }
 
+// Each of the solver's steps takes a round at least, and fewer steps can carry more: a link that is worth 1.5
+// chunks a round takes 3 in a step of two rounds, but 2 in two steps. So a proof has to cover those too.
+Solution ExactSearch::attempt_any_steps(Shape limits, std::int64_t conflicts) {
+  Solution solution = attempt(limits, conflicts);
+  limits.steps = static_cast<int>(std::min<std::int64_t>(limits.steps, limits.rounds));
+  while (solution.answer == Answer::impossible && --limits.steps >= least_steps_ &&
+         least_rounds_for(limits.chunks, limits.steps) <= limits.rounds)
+    solution = attempt(limits, conflicts);
+  return solution;
+}
+
 Solution ExactSearch::solve(Chunk chunks, std::optional<int> steps, std::optional<std::int64_t> rounds) {
   const int most_steps =
       static_cast<int>(std::min<std::int64_t>(steps.value_or(no_path), rounds.value_or(no_path)));
@@ -178,8 +189,9 @@ Solution ExactSearch::solve(Chunk chunks, std::optional<int> steps, std::optiona
                allowed = tight ? *rounds : std::min(least, rounds.value_or(least));
   Solution solution;
   for (int failures = 0;; ++failures) {
-    solution = attempt({chunks, most_steps, allowed},
-                       effort_.times(allowed == rounds ? conflicts_for_a_request : conflicts_in_a_series));
+    solution =
+        attempt_any_steps({chunks, most_steps, allowed},
+                          effort_.times(allowed == rounds ? conflicts_for_a_request : conflicts_in_a_series));
     if (solution.answer == Answer::found || allowed >= most) break;
     if (effort_.out_of_time()) return {Answer::unknown, "the time limit ran out"};
     if (solution.answer == Answer::impossible) least = allowed + 1;

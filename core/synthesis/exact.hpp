@@ -51,6 +51,7 @@ class ExactSearch {
   Shape shape_of(const Draft& draft, Chunk chunks) const;
 
   Solution attempt(const Shape& limits, std::int64_t conflicts);
+  Solution attempt_any_steps(Shape limits, std::int64_t conflicts);
   Answer find_spread(bool backwards, const Demand& demand, const Shape& limits, std::int64_t conflicts,
                      Draft& draft);
   bool find_allreduce(const Shape& limits, std::int64_t conflicts, Draft& draft);

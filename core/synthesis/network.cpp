@@ -13,7 +13,6 @@ namespace tutti::synthesis {
 namespace {
 
 constexpr double infinite = unlimited_bandwidth.value;
-constexpr int most_peers = 32;
 
 }  // namespace
 
@@ -127,7 +126,7 @@ Connection Wires::connection(Rank from, Rank to, bool read) const {
   return result;
 }
 
-Network Wires::direct(std::span<const Rank> ranks) const {
+Network Wires::direct(std::span<const Rank> ranks, std::size_t most_peers) const {
   const int count = static_cast<int>(ranks.size());
   Network network{count, {}, {topology_.capacities().begin(), topology_.capacities().end()}};
   std::vector<std::pair<int, bool>> peers;  // And whether a rank with very many keeps it.
@@ -145,6 +144,7 @@ Network Wires::direct(std::span<const Rank> ranks) const {
       });
       if (!relayed) peers.emplace_back(to, std::has_single_bit(++at_distance[{latency, links}]));
     }
+    network.thinned = network.thinned || peers.size() > most_peers;
     for (const auto& [to, kept] : peers) {
       if (!kept && peers.size() > most_peers) continue;
       Connection& added = network.connections.emplace_back(connection(ranks[from], ranks[to]));
@@ -154,10 +154,10 @@ Network Wires::direct(std::span<const Rank> ranks) const {
   return network;
 }
 
-Network Wires::direct() const {
+Network Wires::direct(std::size_t most_peers) const {
   std::vector<Rank> ranks(topology_.ranks());
   std::iota(ranks.begin(), ranks.end(), 0);
-  return direct(ranks);
+  return direct(ranks, most_peers);
 }
 
 // On a route, the limit on both directions follows that on one.

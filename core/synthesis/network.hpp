@@ -31,6 +31,7 @@ struct Network {
   int ranks = 0;
   std::vector<Connection> connections;
   std::vector<double> capacities;  // By link, in bytes a second.
+  bool thinned = false;            // Some connections were left out, so what it lacks proves nothing.
 
   double rate(const Connection& connection) const;
   // Of the slowest connection that has a limit, or 1 if none has.
@@ -49,6 +50,7 @@ struct Network {
 };
 
 inline constexpr int no_path = 1 << 29;
+inline constexpr std::size_t usual_peers = 32;
 
 // Turns a topology's routes into connections.
 class Wires {
@@ -58,10 +60,10 @@ class Wires {
   const Topology& topology() const { return topology_; }
   // The route as the machine's software would take it.
   Connection connection(Rank from, Rank to) const;
-  // Among those ranks, renumbered in order, the routes that pass through none of the others. A rank with very
-  // many keeps a few at doubling distances.
-  Network direct(std::span<const Rank> ranks) const;
-  Network direct() const;
+  // Among those ranks, renumbered in order, the routes that pass through none of the others. A rank with more
+  // than `most_peers` keeps a few at doubling distances.
+  Network direct(std::span<const Rank> ranks, std::size_t most_peers = usual_peers) const;
+  Network direct(std::size_t most_peers = usual_peers) const;
   // Every route, with only the links that it uses whether its data is written or read.
   Network every_route() const;
   // Where both directions share a limit, each may take at most `share` of it.

@@ -12,7 +12,9 @@ namespace {
 
 using enum CollectiveKind;
 constexpr CollectiveKind served[] = {allgather, reduce_scatter, allreduce, broadcast, reduce, alltoall};
+constexpr const char* best_so_far = "the time limit ran out, and this is the best so far";
 constexpr Chunk usual_frontier_chunks = 8;
+constexpr std::size_t most_exact_peers = 256;
 
 // A cut misses what several links limit together, as round a failed one. The linear program does not.
 Seconds bound_of(const Problem& problem, const Wires& wires, const Effort& effort) {
@@ -38,6 +40,12 @@ void answer(const Problem& problem, const Network& network, const Request& reque
             const Judge& judge, Result& result) {
   Solution solution = ExactSearch(problem.collective, network, effort)
                           .solve(request.chunks.value_or(1), request.steps, request.rounds);
+  if (network.thinned && (solution.answer == Answer::impossible || solution.optimal)) {
+    solution.optimal = false;
+    if (solution.answer == Answer::impossible) solution.answer = Answer::unknown;
+    solution.reason = fmt::format("a rank has more than {} connections, and only some of them were searched",
+                                  most_exact_peers);
+  }
   result.status = status_of(solution);
   result.reason = solution.reason;
   if (solution.answer != Answer::found) return;
@@ -78,8 +86,15 @@ Result synthesize(const Machine& machine, const Collective& collective, Payload 
   const Problem problem{machine, collective, payload, request.chunks};
   const Wires wires(machine, collective.ranks);
   const Seconds to_beat = request.is_exact() ? forever : rival(effort);
-  const Network network = wires.direct();
   Result result;
+  // Listing the connections takes every route, which is seconds for thousands of ranks.
+  if (!can_pack(collective) && effort.out_of_time()) {
+    result.bound = bound_of(problem, wires, effort);
+    result.status = Status::gave_up;
+    result.reason = to_beat == forever ? "the time limit ran out" : best_so_far;
+    return result;
+  }
+  const Network network = wires.direct(request.is_exact() ? most_exact_peers : usual_peers);
   if (request.is_exact()) answer(problem, network, request, effort, judge, result);
   if (request.is_exact() && !result.shape && !request.frontier) {
     result.bound = LowerBound(collective, machine, wires.topology())(payload);
@@ -103,7 +118,7 @@ Result synthesize(const Machine& machine, const Collective& collective, Payload 
   if (contest.best() <= result.bound * (1 + 1e-6))
     result.status = Status::proved_optimal, result.reason = "it meets the lower bound";
   else if (effort.stopped())
-    result.status = Status::gave_up, result.reason = "the time limit ran out, and this is the best so far";
+    result.status = Status::gave_up, result.reason = best_so_far;
   else if (contest.best() == forever)
     result.status = Status::gave_up,
     result.reason = "nothing was found within the limits on a schedule's size";

@@ -165,14 +165,27 @@ class Verdicts(SynthesisTest):
             self.assertEqual((row["status"], row["reason"].startswith("by counting")), ("impossible", by_counting))
             self.assertNotIn("time_us", row)
 
+    def test_one_long_step_carries_what_two_short_ones_cannot(self):
+        # At 1.9 chunks a round, 3 reach device 1 in one step of 2 rounds.
+        star = node(4, fast=(19, [(0, 1), (0, 2), (0, 3)]), slow=(10, [(2, 3)]))
+        for limits in ({"steps": 2, "rounds": 2}, {"rounds": 2}, {"steps": 5}):
+            row = self.synthesize(machine=star, ranks=4, collective="broadcast", chunks=3, **limits)
+            self.assertEqual((row["status"], row["steps"], row["rounds"]), ("proved optimal", 1, 2))
+
+    def test_every_rank_of_a_large_switch_is_one_step_away(self):
+        row = self.synthesize(machine=SWITCH, ranks=40, steps=1)
+        self.assertEqual((row["status"], row["steps"], row["rounds"]), ("proved optimal", 1, 39))
+        self.assertEqual(self.synthesize(1, machine=SWITCH, ranks=300, collective="broadcast", steps=1)["status"], "gave up")
+
     def test_giving_up_is_not_impossible(self):
         row = self.ask(6, 3, 7, status=1, time_limit="0s")
         self.assertEqual((row["status"], row["reason"]), ("gave up", "the time limit ran out"))
 
     def test_a_time_limit_returns_the_best_so_far(self):
-        row = self.synthesize(machine=CUBE_MESH, ranks=8, time_limit="0s")
-        self.assertEqual(row["status"], "gave up")
-        self.assertEqual(self.rerun()["program"], row["program"])
+        for machine, ranks in (CUBE_MESH, 8), (lattice("mesh", 5, 5), 25):
+            row = self.synthesize(machine=machine, ranks=ranks, time_limit="0s")
+            self.assertEqual(row["status"], "gave up")
+            self.assertEqual(self.rerun()["program"], row["program"])
 
     def test_meeting_the_bound_is_optimal(self):
         row = self.synthesize(machine=SWITCH, ranks=8, size="8MB")

@@ -100,10 +100,20 @@ class Leader {
       try_named({std::string(algorithm.name)}, effort);
     if (case_.collective.ranks <= most_tuned_ranks && outcome_.plan &&
         time() > outcome_.prediction.bound * (1 + 1e-6) && !effort.out_of_time())
-      try_named(tune({"", {case_}}, tuning::own_table, jobs, false).front().c.algorithm, Effort());
+      try_tuned(effort, jobs);
   }
+  // Why the first algorithm that did not apply was refused.
+  const std::string& refusal() const { return refusal_; }
 
  private:
+  void try_tuned(const Effort& effort, int jobs) try {
+    const auto out_of_time = [&] { return effort.out_of_time(); };
+    const Tuned tuned = tune({"", {case_}}, tuning::own_table, jobs, false, out_of_time).front();
+    if (tuned.time < time()) try_named(tuned.c.algorithm, Effort());
+  } catch (const BadInput&) {
+    if (!effort.out_of_time()) throw;  // Otherwise it had timed nothing yet.
+  }
+
   bool fits(const AlgorithmChoice& choice) const try {
     if (dialect_)
       from_schedule(build_schedule(case_.collective, choice).schedule, std::string(result_name), *dialect_);
@@ -116,14 +126,15 @@ class Leader {
     if (outcome_.plan && effort.out_of_time()) return;
     const AlgorithmChoice resolved = resolve(choice, case_.collective, case_.size(), case_.neighbourhood());
     if (tried_.insert(to_string(resolved)).second) offer(resolved, time() * (1 - 1e-10), time());
-  } catch (const NotApplicable&) {
-    return;
+  } catch (const NotApplicable& reason) {
+    if (refusal_.empty()) refusal_ = reason.what();
   }
 
   Case case_;
   const msccl::Dialect* dialect_;  // That the leader must export to, if any.
   Outcome outcome_;
   std::set<std::string> tried_;
+  std::string refusal_;
 };
 
 void add_shape(Json& row, const synthesis::Shape& shape) {
@@ -201,6 +212,9 @@ std::string synthesize(const Scenario& scenario, int jobs, Json& row, Json& fron
   }
   const Outcome& winner = own.outcome().plan || request.is_exact() ? own.outcome() : catalogue.outcome();
   if (!winner.plan) {
+    if (!request.is_exact() && !catalogue.refusal().empty())
+      row["reason"] =
+          fmt::format("{}; the catalogue was refused too: {}", result.reason, catalogue.refusal());
     row.update({{"verified", false}, {"bound_us", result.bound.value * 1e6}});
     return "";
   }

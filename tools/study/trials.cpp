@@ -71,7 +71,7 @@ Json simulate(const Trial& trial, bool runs_on, Worker& worker) {
   }
 }
 
-Json simulate_all(std::span<const Trial> trials, int jobs) {
+Json simulate_all(std::span<const Trial> trials, int jobs, const std::function<bool()>& out_of_time) {
   // One worker takes all the sizes of an algorithm, as they share its plan.
   std::map<std::pair<Collective, std::string>, std::size_t> known;
   std::vector<std::vector<std::size_t>> batches;
@@ -92,6 +92,7 @@ Json simulate_all(std::span<const Trial> trials, int jobs) {
       Json::array_t(trials.size(), {{"skipped", "its worker process died, perhaps for lack of memory"}});
   Stage stage(trials.size(), [&](std::size_t i, std::string_view row) { rows[i] = Json::parse(row); });
   stage.work_through(batches, jobs, [&](std::size_t i) {
+    if (out_of_time && out_of_time()) return std::string(R"({"skipped": "the time limit ran out"})");
     return simulate(trials[i], runs_on[i], worker).dump(-1, ' ', false, Json::error_handler_t::replace);
   });
   stage.finish();
@@ -106,10 +107,10 @@ Json measure_all(std::span<const Trial> trials) {
 
 }  // namespace
 
-void run_trials(std::span<Trial> trials, int jobs) {
+void run_trials(std::span<Trial> trials, int jobs, const std::function<bool()>& out_of_time) {
   if (trials.empty()) return;
-  const Json rows =
-      trials.front().c.backend == simulated_backend ? simulate_all(trials, jobs) : measure_all(trials);
+  const Json rows = trials.front().c.backend == simulated_backend ? simulate_all(trials, jobs, out_of_time)
+                                                                  : measure_all(trials);
   for (std::size_t i = 0; i < trials.size(); ++i) {
     Trial& trial = trials[i];
     const Json& row = rows[i];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,6 +21,7 @@ struct Trial {
 };
 
 // Fills in the results. Real backends run one trial at a time. Throws CheckFailed if one goes wrong.
-void run_trials(std::span<Trial> trials, int jobs);
+// No simulation starts once `out_of_time`, if there is one, says so.
+void run_trials(std::span<Trial> trials, int jobs, const std::function<bool()>& out_of_time = {});
 
 }  // namespace tutti

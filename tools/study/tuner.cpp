@@ -66,9 +66,11 @@ std::vector<Point> points_of(const Scenario& scenario, const tuning::Library& li
 
 class Search {
  public:
-  Search(std::vector<Point> points, const tuning::Library& library, int jobs, bool thorough)
+  Search(std::vector<Point> points, const tuning::Library& library, int jobs, bool thorough,
+         const std::function<bool()>& out_of_time)
       : points_(std::move(points)),
         library_(library),
+        out_of_time_(out_of_time),
         jobs_(jobs),
         thorough_(thorough),
         simulates_(points_.front().c.backend == simulated_backend) {}
@@ -141,7 +143,7 @@ class Search {
       for (const AlgorithmChoice& candidate : algorithms_of(c))
         trials.emplace_back(Trial{c}).c.algorithm = candidate;
     }
-    run_trials(trials, jobs_);
+    run_trials(trials, jobs_, out_of_time_);
     for (const Trial& trial : trials) {
       Point& point = points_[trial.c.contest];
       const bool competes =
@@ -175,7 +177,7 @@ class Search {
             point.seen.insert(to_string(*choice)).second)
           trials.emplace_back(Trial{point.c, to_beat}).c.algorithm = library_.offers ? rival : *choice;
     }
-    run_trials(trials, jobs_);
+    run_trials(trials, jobs_, out_of_time_);
     bool changed = false;
     for (const Trial& trial : trials) {
       Point& point = points_[trial.c.contest];
@@ -214,7 +216,7 @@ class Search {
     for (const Point& point : points_)
       trials.insert(trials.end(),
                     {{.c = present_[point.c.contest], .exact = true}, {.c = point.c, .exact = true}});
-    run_trials(trials, jobs_);
+    run_trials(trials, jobs_, out_of_time_);
     for (Point& point : points_) {
       const Trial &present = trials[2 * point.c.contest], &winner = trials[2 * point.c.contest + 1];
       point.present_time = present.time;
@@ -229,13 +231,15 @@ class Search {
   std::vector<Point> points_;
   std::vector<Case> present_;
   const tuning::Library& library_;
+  const std::function<bool()>& out_of_time_;
   int jobs_;
   bool thorough_, simulates_;
 };
 
 }  // namespace
 
-std::vector<Tuned> tune(const Scenario& scenario, const tuning::Library& library, int jobs, bool thorough) {
+std::vector<Tuned> tune(const Scenario& scenario, const tuning::Library& library, int jobs, bool thorough,
+                        const std::function<bool()>& out_of_time) {
   std::vector<Point> points = points_of(scenario, library);
   expect_single_collectives(scenario.cases, "tune");
   for (const Case& c : scenario.cases)
@@ -247,7 +251,7 @@ std::vector<Tuned> tune(const Scenario& scenario, const tuning::Library& library
   if (library.offers && !points.front().named.empty())
     throw BadInput(fmt::format("{}: /algorithm: expected none, as the algorithms are those that {} has",
                                scenario.source, library.name));
-  return Search(std::move(points), library, jobs, thorough).run();
+  return Search(std::move(points), library, jobs, thorough, out_of_time).run();
 }
 
 // A winner serves the sizes nearest to its own, and the ranks down to the next count that was tuned, or to

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,8 +21,10 @@ struct Tuned {
 
 // Searches what `library` offers (docs/tuning.md), or only the algorithms that the scenario names. Results
 // are in order of collective, ranks and size. Throws BadInput if the scenario sweeps what a table cannot tell
-// apart. A `thorough` search treats many ranks as it does few.
-std::vector<Tuned> tune(const Scenario& scenario, const tuning::Library& library, int jobs, bool thorough);
+// apart. A `thorough` search treats many ranks as it does few. Once `out_of_time` says so, the best so far
+// wins.
+std::vector<Tuned> tune(const Scenario& scenario, const tuning::Library& library, int jobs, bool thorough,
+                        const std::function<bool()>& out_of_time = {});
 
 // The text of the library's file.
 std::string tuning_text(const std::vector<Tuned>& results, const tuning::Library& library);
