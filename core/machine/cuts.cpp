@@ -1,12 +1,14 @@
 #include "tutti/core/machine/cuts.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 namespace tutti {
 namespace {
 
 constexpr double infinite = unlimited_bandwidth.value;
+constexpr std::int64_t most_routes = 256 * 256;  // That are worth walking for each simulator.
 using Seat = Topology::Seat;
 using Scope = NodeGraph::Limit::Scope;
 
@@ -58,6 +60,7 @@ class Divider {
     }
     if (nodes_.size() == 1) fabric_ = nullptr;
     if (fabric_) network_latency_ = least_network_latency();
+    if (fabric_ && !machine.conditions.faults.empty()) find_idle_links(ranks);
   }
 
   const Fabric* fabric() const { return fabric_; }
@@ -116,6 +119,19 @@ class Divider {
   }
 
  private:
+  // With faults the fabric holds the whole machine, for the detours. Its links that no route takes would only
+  // widen the cuts.
+  void find_idle_links(std::span<const Rank> ranks) {
+    std::map<int, Rank> by_port;
+    for (const Rank rank : ranks) by_port.emplace(topology_.nic_of(rank), rank);
+    if (std::ssize(by_port) * std::ssize(by_port) * topology_.paths() > most_routes) return;
+    idle_.assign(topology_.links(), true);
+    for (const auto& from : by_port)
+      for (const auto& to : by_port)
+        for (int path = 0; path < topology_.paths(); ++path)
+          topology_.route(from.second, to.second, [&](LinkId link) { idle_[link] = false; }, {.path = path});
+  }
+
   double least_network_latency() const {
     double within = infinite, between = infinite;
     for (const Seat& seat : seats_) within = std::min(within, seat.graph->to_nic(seat.device).latency);
@@ -190,6 +206,7 @@ class Divider {
   void cut_cables(const std::vector<int>& regions, std::vector<double>& out, std::vector<double>& in) const {
     for (Arc arc = 0; arc < 2 * std::ssize(fabric_->cables()); ++arc) {
       if (fabric_->tail(arc) == no_vertex || topology_.is_down(arc)) continue;
+      if (!idle_.empty() && idle_[topology_.link_of(arc)]) continue;
       const int from = regions[fabric_->tail(arc)], to = regions[fabric_->head(arc)];
       if (from != to && from >= 0) out[from] += topology_.capacities()[topology_.link_of(arc)];
       if (from != to && to >= 0) in[to] += topology_.capacities()[topology_.link_of(arc)];
@@ -220,6 +237,7 @@ class Divider {
   Seat root_;
   std::vector<Seat> seats_;
   std::vector<std::span<const Seat>> nodes_;
+  std::vector<bool> idle_;  // By link, if that is known.
   double network_latency_ = infinite;
 };
 

@@ -5,7 +5,7 @@ import resource
 import subprocess
 import unittest
 
-from support import SWITCH, TUTTI, CommandTest
+from support import RING, SWITCH, TUTTI, CommandTest
 
 MB = 1_000_000  # 40 us on a link of 25 GB/s.
 TREE = {"network": {"topology": "fat_tree", "bandwidth": "25GB/s", "latency": "0us", "tiers": [{"down": 4, "up": 1}]}}
@@ -45,6 +45,12 @@ class Conditions(WhatIfTest):
         self.assert_times({**across, "faults": [None, {"node": 1, "nic": 0, "failed": True}]}, 42, 82)
         mesh = {"nodes": 1, "node": {"devices": 3, "links": {"xe": {"bandwidth": "25GB/s", "latency": "1us", "between": [["device0", "device1", "device2"]]}}}}
         self.assert_times({**SHIFT, "machine": mesh, "ranks": 2, "faults": {"link": ["device0", "device1"], "failed": True}}, 42)
+
+    def test_links_that_no_route_takes_do_not_lower_the_bound_under_a_fault(self):
+        faults = [None, {"node": 3, "nic": 0, "speed": 0.9}, {"node": 3, "nic": 0, "failed": True}]
+        sound, *faulty = self.rows({**RING, "machine": {"extends": "aurora", "nodes": 64}, "ranks": 96, "size": "256MiB", "faults": faults})
+        for row in faulty:
+            self.assert_close(row["bound_us"], sound["bound_us"])
 
     def test_a_rank_that_is_cut_off_is_unreachable(self):
         self.assert_refused({**GATHER, "algorithm": "auto", "faults": {"node": 3, "failed": True}}, "node3 is unreachable")
