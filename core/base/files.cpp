@@ -10,7 +10,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <memory>
+#include <mutex>
 
 #include "tutti/core/base/errors.hpp"
 #include "tutti/core/base/units.hpp"
@@ -34,11 +36,12 @@ bool write_all(const File& file, std::string_view content) {
   throw BadInput(fmt::format("{}: cannot {} it: {}", path, action, std::strerror(error)));
 }
 
-}  // namespace
+[[noreturn]] void refuse_length(const std::string& path, std::size_t most) {
+  throw BadInput(fmt::format("{}: expected a file of at most {}", path,
+                             to_string(Bytes{static_cast<std::int64_t>(most)})));
+}
 
-void watch_files_read(void (*watcher)(std::string_view content)) { files_watcher = watcher; }
-
-std::string read_file(const std::string& path, std::size_t most) {
+std::string read_whole(const std::string& path, std::size_t most) {
   const File file(std::fopen(path.c_str(), "rb"));
   std::string text;
   struct stat status {};
@@ -49,9 +52,29 @@ std::string read_file(const std::string& path, std::size_t most) {
   while (file && !too_long && text.size() <= most && !std::feof(file.get()) && !std::ferror(file.get()))
     text.append(block, std::fread(block, 1, sizeof block, file.get()));
   if (!file || std::ferror(file.get())) fail(path, "read", errno);
-  if (too_long || text.size() > most)
-    throw BadInput(fmt::format("{}: expected a file of at most {}", path,
-                               to_string(Bytes{static_cast<std::int64_t>(most)})));
+  if (too_long || text.size() > most) refuse_length(path, most);
+  return text;
+}
+
+// A pipe or a terminal gives its text once, and several readers may look at a file to find its format.
+std::string read_stream(const std::string& path, std::size_t most) {
+  static std::mutex mutex;
+  static std::map<std::string, std::string> texts;
+  const std::scoped_lock lock(mutex);
+  if (!texts.contains(path)) texts.emplace(path, read_whole(path, most));
+  if (texts[path].size() > most) refuse_length(path, most);
+  return texts[path];
+}
+
+}  // namespace
+
+void watch_files_read(void (*watcher)(std::string_view content)) { files_watcher = watcher; }
+
+std::string read_file(const std::string& path, std::size_t most) {
+  struct stat status {};
+  const bool is_stream =
+      stat(path.c_str(), &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode));
+  std::string text = is_stream ? read_stream(path, most) : read_whole(path, most);
   if (files_watcher) files_watcher(text);
   return text;
 }

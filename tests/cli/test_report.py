@@ -158,6 +158,10 @@ class Page(CommandTest):
         self.assertEqual([round(ratio, 6) for [ratio] in self.values("Predicted", "pairs", "ratio")], [0.5] * 3)
         self.assertIn("Median error\n50%", self.ask("document.querySelector('header').innerText"))
 
+    def test_the_headline_gives_a_tie_to_the_baseline(self):
+        self.show("run", ROOT / "scenarios/what-if-faults.json")
+        self.assertEqual(self.ask("document.querySelector('.tiles').innerText").count("faults: none"), 2)
+
     def test_tune_shows_its_winners_against_the_default(self):
         arguments = "tune", self.write("tune.json", {**SWEEP, "algorithm": "auto"}), "--to", "mpich"
         self.show(*arguments)

@@ -4,9 +4,10 @@ import csv
 import io
 import json
 import re
+import subprocess
 import unittest
 
-from support import RING, ROOT, SWITCH, CommandTest
+from support import RING, ROOT, SWITCH, TUTTI, CommandTest
 
 AURORA = ["--machine", "aurora", "--collective", "allreduce", "--ranks", "24", "--size", "1KiB,64MiB"]
 LONG = "Überlänge " * 14 + "é" * 120
@@ -48,6 +49,15 @@ class Tables(CommandTest):
             for value in row.values():
                 if isinstance(value, str):
                     self.assertIn(value, text)
+
+    def test_a_sweep_ends_with_its_crossovers(self):
+        # The ring's 14 (a + n/8B) passes recursive doubling's 3 (a + n/B) at 440 kB.
+        sweep = {**RING, "algorithm": ["ring", "recursive_doubling"], "size": ["8kB", "400kB", "480kB", "8MB"]}
+        self.assertIn("by size:\n  8 kB to 400 kB: recursive_doubling\n  480 kB to 8 MB: ring\n", self.table("run", self.write("sweep.json", sweep)))
+
+    def test_a_machine_can_be_piped_in(self):
+        run = subprocess.run([TUTTI, "show", "/dev/stdin"], input=json.dumps(SWITCH), capture_output=True, text=True, timeout=600)
+        self.assertRegex(run.stdout, "kind +machine", run.stderr)
 
     def test_figures_have_units(self):
         self.assertRegex(self.table("show", "aurora"), r"nic +\d+ +machine +25 GB/s +900 ns")

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "tutti/tools/cli/output.hpp"
@@ -71,15 +72,56 @@ void append_figures(std::vector<std::string>& cells, const Json& row) {
                   row.value("path", "") + (row.contains("note") ? ": " : "") + row.value("note", "")});
 }
 
+// Where the fastest algorithm changes, under one heading. A tie goes to the one that stays fastest longest.
+class Winners {
+ public:
+  void add(const Json& row) {
+    ++rows_;
+    if (!row.value("best", false)) return;
+    const Bytes size{row.at("bytes").get<std::int64_t>()};
+    if (sizes_.empty() || sizes_.back().size != size) sizes_.push_back({size, {}});
+    sizes_.back().fastest.push_back(algorithm(row));
+  }
+
+  // A short table needs no summary.
+  void move_to(Table& table) {
+    if (sizes_.size() >= 4 && rows_ >= 2 * sizes_.size()) {
+      table.add({"The fastest, by size:"});
+      for (auto first = sizes_.begin(), end = first; first != sizes_.end(); first = end) {
+        const auto loses_at = [&](const std::string& name) {
+          return std::find_if(first, sizes_.end(),
+                              [&](const AtSize& at) { return std::ranges::count(at.fastest, name) == 0; });
+        };
+        const std::string& name = *std::ranges::max_element(first->fastest, {}, loses_at);
+        end = loses_at(name);
+        table.add({fmt::format("  {}{}: {}", to_string(first->size),
+                               end - first > 1 ? " to " + to_string(end[-1].size) : "", name)});
+      }
+    }
+    *this = {};
+  }
+
+ private:
+  struct AtSize {
+    Bytes size;
+    std::vector<std::string> fastest;
+  };
+
+  std::vector<AtSize> sizes_;
+  std::size_t rows_ = 0;
+};
+
 }  // namespace
 
 std::string results_table(const Json& rows) {
   Table table("rlrrrrl");
   std::string heading;
   Json size;
+  Winners winners;
   bool any_verified = false, any_uncalibrated = false;
   for (const Json& row : rows) {
     if (std::string next = heading_of(row); next != heading) {
+      winners.move_to(table);
       if (!heading.empty()) table.add({});
       table.add({heading = std::move(next)});
       table.add({"size", "  algorithm", "time", "busbw", is_simulated(row) ? "bound" : "median",
@@ -101,7 +143,9 @@ std::string results_table(const Json& rows) {
     if (const std::string note = offload_note(row); !note.empty()) table.add({"", "      " + note});
     if (row.contains("wire")) table.add({"", "      " + loss_note(row)});
     for (const std::string& note : what_if_notes(row)) table.add({"", "      " + note});
+    winners.add(row);
   }
+  winners.move_to(table);
   return table.text() +
          (any_verified ? "\n* fastest at this size. Every schedule with a time was verified.\n" : "") +
          (any_uncalibrated

@@ -5,10 +5,12 @@ function tile(title, figure, note) {
 }
 
 function bestTiles(sweep) {
+  // Figures that look the same are a tie, which goes to the first case.
+  const shown = (figure) => Number(Number(figure).toPrecision(4));
   const about = (point) => [point.label, sweep.name(point, sweep.besides(sweep.algorithm))].filter(Boolean).join(", ");
   return [...groupBy(sweep.points, ({source}) => source)].flatMap(([source, points]) => {
-    const quickest = leastBy(points, ({time}) => time),
-      widest = leastBy(points, ({busbw}) => -busbw || 0);
+    const quickest = leastBy(points, ({time}) => shown(time)),
+      widest = leastBy(points, ({busbw}) => shown(-busbw) || 0);
     const quickened = leastBy(points, ({row}) => -row.speed_up || 0);
     return [
       tile(`Shortest time, ${source}`, units.microseconds(quickest.time), about(quickest)),
@@ -44,7 +46,7 @@ function pageTitle(sweep, {command, document}) {
     return values.length > 3 ? `${values.length} ${plural}` : values.join(", ");
   };
   const subject = [
-    listed("collective", "collectives") || `FFT of ${listed("grid", "grids")}`,
+    listed("collective", "collectives").replace(/^(together|sequence)$/, "Several collectives") || `FFT of ${listed("grid", "grids")}`,
     document.machine || listed("machine", "machines") || listed("backend", "backends"),
   ]
     .filter(Boolean)
