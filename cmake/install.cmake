@@ -67,8 +67,9 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS coinor-libclp1)  # Opened on first use.
   # To build against the libraries; and what backends open at run time.
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfmt-dev, nlohmann-json3-dev, libhwloc-dev, libpugixml-dev, libyaml-cpp-dev")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libfmt-dev, nlohmann-json3-dev, libhwloc-dev, libpugixml-dev, libyaml-cpp-dev, libcadical-dev")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libze1, libfabric1, ocl-icd-libopencl1, pocl-opencl-icd")
   include(CPack)
 endif()

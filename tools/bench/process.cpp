@@ -65,6 +65,14 @@ std::vector<int> rank_counts(const std::vector<std::string>& words, std::vector<
   return usual;
 }
 
+int run_benchmark(int argc, char** argv, const std::function<void(std::vector<std::string>)>& run) try {
+  run({argv + 1, argv + argc});
+  return 0;
+} catch (const std::exception& error) {
+  fmt::print(stderr, "{}: {}\n", std::filesystem::path(argv[0]).filename().string(), error.what());
+  return 1;
+}
+
 std::string sibling_program(std::string_view name) {
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
 }

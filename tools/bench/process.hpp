@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +21,9 @@ struct Cost {
 Cost measure(const std::vector<std::string>& command);
 // The run with the median CPU time.
 Cost median(std::vector<Cost> runs);
+
+// The exit status of a benchmark, which gets its arguments and may throw.
+int run_benchmark(int argc, char** argv, const std::function<void(std::vector<std::string>)>& run);
 
 // Those that the words give, or else the usual ones as far as there are cores. Throws BadInput.
 std::vector<int> rank_counts(const std::vector<std::string>& words, std::vector<int> usual);

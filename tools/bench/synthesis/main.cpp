@@ -169,12 +169,4 @@ void run(const std::vector<std::string>& words) {
 }  // namespace
 }  // namespace tutti::bench
 
-int main(int argc, char** argv) {
-  try {
-    tutti::bench::run({argv + 1, argv + argc});
-    return 0;
-  } catch (const tutti::Error& error) {
-    fmt::print(stderr, "bench_synthesis: {}\n", error.what());
-    return 1;
-  }
-}
+int main(int argc, char** argv) { return tutti::bench::run_benchmark(argc, argv, tutti::bench::run); }
