@@ -234,12 +234,4 @@ void run(const Words& arguments) {
 }  // namespace
 }  // namespace tutti::bench
 
-int main(int argc, char** argv) {
-  try {
-    tutti::bench::run({argv + 1, argv + argc});
-    return 0;
-  } catch (const std::exception& error) {
-    fmt::print(stderr, "bench_fft: {}\n", error.what());
-    return 1;
-  }
-}
+int main(int argc, char** argv) { return tutti::bench::run_benchmark(argc, argv, tutti::bench::run); }
