@@ -15,7 +15,7 @@ inline int radix_of(const Task& task) {
 
 // ring.cpp
 BodyFunction ring_reduce_scatter, ring_allgather, ring_broadcast, ring_reduce, ring_barrier;
-PatternFunction bidirectional_ring;
+PatternFunction bidirectional_ring, paired_ring;
 
 // butterfly.cpp. The "anywhere" patterns leave a member whichever part suits them, so serve only allreduce.
 PatternFunction doubling_distances, halving_distances, halving_anywhere, swing, swing_anywhere,

@@ -210,6 +210,7 @@ void list_shares(List& add) {
       by<neighbor_exchange>(add))
       .up_to(2048)
       .minor();
+  add("paired_ring", "two shares at a time, to the rank after next", both_ways, by<paired_ring>(add)).minor();
   add("sparbit", "a binomial tree for each share, with the most data on the shortest hops", by_halves,
       by<sparbit>(add))
       .minor();

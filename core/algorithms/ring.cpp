@@ -1,6 +1,8 @@
 // Rings: each member talks only to its two neighbours, so every link carries the least possible.
 // Reduce-scatter and allgather each cost (p-1)(a + n/pB) (Patarasuk and Yuan, 2009). The rooted ones are
 // chains, pipelined in s segments: (p+s-2)(a + n/sB).
+#include <algorithm>
+
 #include "tutti/core/algorithms/bodies.hpp"
 
 namespace tutti::algorithms {
@@ -41,6 +43,19 @@ Pattern bidirectional_ring(const Group& ring, const Task&, const Range& data) {
       pattern.send(piece(ring.share(data, side * (1 - hop))), ring.peer(side));
       pattern.receive(piece(ring.share(data, -side * hop)), ring.peer(-side));
     }
+  return pattern;
+}
+
+// After one hop each member has two shares, which then go two members a hop. These are the rounds and sizes
+// of a neighbour exchange, but all members act alike.
+Pattern paired_ring(const Group& ring, const Task&, const Range& data) {
+  Pattern pattern{ring.share(data, 0)};
+  for (int held = 1; held < ring.size(); pattern.next_round()) {
+    const int hop = std::min(held, 2), count = std::min(hop, ring.size() - held);
+    for (const Range& newest : ring.shares(data, held - hop, count)) pattern.send(newest, ring.peer(-hop));
+    for (const Range& next : ring.shares(data, held, count)) pattern.receive(next, ring.peer(hop));
+    held += count;
+  }
   return pattern;
 }
 

@@ -25,7 +25,7 @@ std::string_view source_of(std::string_view name) {
       {{"swing", "swing_latency"}, "De Sensi, Bonato, Saam and Hoefler, 2024"},
       {{"bine"}, "De Sensi and others, 2025"},
       {{"double_binary_tree"}, "Sanders, Speck and Träff, 2009"},
-      {{"neighbor_exchange"}, "Chen, Zhang, Zhang and Yuan, 2005"},
+      {{"neighbor_exchange", "paired_ring"}, "Chen, Zhang, Zhang and Yuan, 2005"},
       {{"sparbit"}, "Loch and Koslovski, 2021"},
       {{"pat"}, "Jeaugey, 2025"},
       {{"dissemination", "k_dissemination"}, "Hensgen, Finkel and Manber, 1988"},

@@ -72,6 +72,23 @@ class Profiles(CommandTest):
                 rows = self.rows({"machine": machine, "ranks": ranks, "size": sizes}, "--library", library)
                 self.assertEqual([row["chosen"] for row in rows], expected)
 
+    def test_mpich_ends_a_large_broadcast_with_a_ring(self):
+        # Tutti and Open MPI mean different algorithms by "scatter_allgather".
+        case = {"machine": SWITCH, "collective": "broadcast", "ranks": 12, "size": 6_000_000}
+        expected = self.rows({**case, "algorithm": "scatter_allgather"})[0]["time_us"]
+        for algorithm in ("auto", "scatter_ring_allgather", "scatter_allgather_ring"):
+            self.assert_close(self.time({}, "mpich", **case, algorithm=algorithm), expected)
+
+    def test_open_mpi_has_one_bruck_allgather(self):
+        profile = {"algorithms": {"allgather": {"k_bruck": {"overhead": "100us"}}}}
+        self.assert_close(self.time(profile, "openmpi", algorithm="bruck", ranks=8, size=800), 100 + 3 * 2 + 700 / 25e3)
+
+    def test_a_neighbour_exchange_keeps_its_costs_on_many_ranks(self):
+        profile = {"algorithms": {"allgather": {"neighbor_exchange": {"overhead": "100us"}}}}
+        for ranks in (16, 514, 4096):
+            found = self.time(profile, "openmpi", algorithm="neighbor", ranks=ranks, size=ranks * 25_000)
+            self.assert_close(found, 100 + ranks + ranks - 1)
+
     def test_a_faulty_profile_names_its_place(self):
         for profile, fragment in (({"protocols": {"eagre": {}}}, "did you mean"), ({"protocols": {"bulk": {"node": {"efficiency": 2}}}}, "/bulk/node/efficiency")):
             self.assert_refused({"machine": {**SWITCH, "software": {"mpi": profile}}, "ranks": 2, "size": 8}, fragment)

@@ -13,6 +13,12 @@ namespace {
 
 using enum CollectiveKind;
 
+// A name in the catalogue is Tutti's, though a library may use it for another algorithm.
+AlgorithmChoice in_own_terms(const AlgorithmChoice& choice, CollectiveKind kind) {
+  return std::ranges::count(catalogue(kind), choice.name, &Algorithm::name) > 0 ? choice
+                                                                                : without_alias(choice, kind);
+}
+
 // The rules are written for equal counts.
 Call regular(Call call) {
   const Bytes size = call.size();
@@ -87,7 +93,7 @@ AlgorithmChoice nccl_choice(const LibraryProfile& profile, const Site& site) {
 // Tutti's defaults cut trees and chains into segments, and these libraries do not.
 AlgorithmChoice unsegmented(AlgorithmChoice choice, CollectiveKind kind) {
   if (choice.stored || !offers(kind, choice.name)) return choice;
-  choice = without_alias(choice, kind);
+  choice = in_own_terms(choice, kind);
   for (AlgorithmChoice& level : choice.levels) level = unsegmented(level, kind);
   for (const Algorithm& algorithm : catalogue(kind))
     if (algorithm.name == choice.name && !choice.parameters.contains("segment_size") &&
@@ -96,8 +102,22 @@ AlgorithmChoice unsegmented(AlgorithmChoice choice, CollectiveKind kind) {
   return choice;
 }
 
-AlgorithmChoice as_coded(const LibraryProfile& profile, AlgorithmChoice choice, CollectiveKind kind) {
+// Past the ranks that Tutti can write them for, the nearest that moves the same bytes stands in.
+AlgorithmChoice within_limits(AlgorithmChoice choice, CollectiveKind kind, int ranks) {
+  for (const auto& [own, other] :
+       {std::pair("neighbor_exchange", "ring"), {"scatter_allgather", "scatter_doubling"}})
+    if (choice.name == own && ranks > find_algorithm(kind, own).max_ranks) return {other};
+  return choice;
+}
+
+AlgorithmChoice as_coded(const LibraryProfile& profile, const Site& site, AlgorithmChoice choice) {
+  const Call& call = site.call;
+  const CollectiveKind kind = call.collective.traits().regular;
   choice = unsegmented(choice, kind);
+  // Among equal ranks and shares these two take the same time, and only one is quick to simulate.
+  const bool all_alike = call.ranks_per_node == 1 && call.collective.counts.empty() && site.one_switch;
+  if (choice.name == "neighbor_exchange" && all_alike && call.collective.ranks > 512)
+    choice.name = "paired_ring";
   // Open MPI's trees start the sends to all children at once.
   if (profile.family == Family::openmpi && kind == broadcast && choice.name.ends_with("nomial"))
     choice.parameters.try_emplace("rounds_in_flight", 1024);
@@ -112,7 +132,8 @@ bool has_tree(const AlgorithmChoice& choice) {
 
 Site::Site(const Machine& machine, const Collective& collective, Payload payload, Family family)
     : call{collective, payload, std::min(machine.ranks_per_node(), collective.ranks)},
-      switch_reduces(machine.node.reduction.has_value()) {
+      switch_reduces(machine.node.reduction.has_value()),
+      one_switch(machine.network.topology() == "switch") {
   if (family != Family::nccl) return;
   const Topology topology(machine, std::min(collective.ranks, 2 * call.ranks_per_node));
   node_rate = pooled_within_node(topology, 0);
@@ -132,19 +153,18 @@ AlgorithmChoice library_default(const LibraryProfile& profile, const Site& site)
              : openmpi_default(call) > 0 ? openmpi.runs({}, call)
                                          : AlgorithmChoice{call.collective.traits().scans() ? "linear" : ""};
   if (choice.name.empty() || !offers(kind, choice.name)) choice = {std::string(catalogue(kind).front().name)};
-  choice = without_alias(choice, kind);
-  // Past the ranks that Tutti can write them for, the nearest that moves the same bytes stands in.
-  for (const auto& [own, other] :
-       {std::pair("neighbor_exchange", "ring"), {"scatter_allgather", "scatter_doubling"}})
-    if (choice.name == own && call.collective.ranks > find_algorithm(kind, own).max_ranks) choice = {other};
-  return as_coded(profile, choice, kind);
+  choice = within_limits(as_coded(profile, site, choice), kind, call.collective.ranks);
+  if (!choice.levels.empty()) choice.levels.back() = within_limits(choice.levels.back(), kind, call.nodes());
+  return choice;
 }
 
 AlgorithmChoice library_meaning(const LibraryProfile& profile, const Site& site, AlgorithmChoice asked) {
   if (profile.family == Family::tutti || asked.stored) return asked;
   const Call call = regular(site.call);
   const CollectiveKind kind = call.collective.kind;
-  // Open MPI names its binary tree, and its linear algorithms, in two ways.
+  // Open MPI names its binary tree, Bruck's allgather and its linear algorithms in two ways.
+  if (asked.name == "bruck" && kind == allgather && profile.family == Family::openmpi)
+    asked.name = "bruck-k-fanout";
   if (asked.name == "linear" && !offers(kind, asked.name)) asked.name = "basic_linear";
   if (asked.name == "binary" && kind == broadcast) asked.name = "binary_tree";
   const std::string own = std::string(family_names[static_cast<int>(profile.family)]) + ':' + asked.name;
@@ -155,7 +175,7 @@ AlgorithmChoice library_meaning(const LibraryProfile& profile, const Site& site,
                           kind);  // Benchmarks use these for any MPI.
   if (asked.name.starts_with("openmpi:"))
     asked = openmpi.runs({.rules = {{std::string(traits_of(kind).name), {}, asked}}}, call);
-  return as_coded(profile, asked, kind);
+  return as_coded(profile, site, asked);
 }
 
 Usage library_usage(const LibraryProfile& profile, const Site& site, const AlgorithmChoice& algorithm,
@@ -187,7 +207,8 @@ Usage library_usage(const LibraryProfile& profile, const Site& site, const Algor
 }
 
 std::string costs_key(CollectiveKind collective, const AlgorithmChoice& resolved) {
-  return std::string(traits_of(traits_of(collective).regular).name) + '.' + resolved.name;
+  return std::string(traits_of(traits_of(collective).regular).name) + '.' +
+         (resolved.name == "paired_ring" ? "neighbor_exchange" : resolved.name);
 }
 
 std::vector<std::string> rule_factors(Family family) {

@@ -13,6 +13,7 @@ struct Site {
   Call call;
   double node_rate = no_limit, network_rate = no_limit;  // Over all of a rank's links, and a node's NICs.
   bool switch_reduces = false;
+  bool one_switch = false;  // Joins all the nodes.
 };
 
 // The library's published choice, or without a name if it is `auto`'s.
