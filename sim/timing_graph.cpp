@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "tutti/core/base/errors.hpp"
 #include "tutti/core/machine/library.hpp"
 #include "tutti/core/program/wiring.hpp"
 #include "tutti/sim/core_accesses.hpp"
@@ -21,6 +22,8 @@ class GraphBuilder {
         wiring_(program) {
     if (machine.software.costs && machine.software.costs->on_cores) cores_.emplace(program);
     if (machine.loggops) {
+      if (program.layout.folds_counts())
+        throw NotApplicable("LogGOPS needs an unfolded schedule for uneven counts");
       last_sends_.resize(grid_.classes());
       local_ends_.resize(wiring_.order().size(), -1);
     }

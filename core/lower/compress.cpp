@@ -240,8 +240,9 @@ Bytes bytes_sent(const Program& program, Payload payload) {
   for (int index = 0; index < layout.grid.classes(); ++index) {
     const auto add = [&](const Place& place) {
       if (place.rank == layout.grid.rank_of(index) || place.range.empty()) return;
-      const bool alike =
-          even || (place.range.begin % layout.chunks == 0 && place.range.size % layout.chunks == 0);
+      const bool whole_blocks =
+          place.range.begin % layout.chunks == 0 && place.range.size % layout.chunks == 0;
+      const bool alike = !layout.folds_counts() && (even || whole_blocks);
       for (int member = 0; member < (alike ? 1 : members); ++member)
         total += layout.length(member, place.range, payload.count) * (alike ? members : 1);
     };

@@ -70,7 +70,9 @@ const LibraryProfile* find_profile(const Machine& machine, std::string_view libr
     const std::string name = lower_case(profile.name);
     if (name == wanted) return &profile;
     const std::ptrdiff_t common = std::ranges::mismatch(wanted, name).in1 - wanted.begin();
-    if (profile.family == family && family != Family::tutti &&
+    // A benchmark's log does not say which MPI it ran.
+    const bool akin = profile.family == family || (wanted == "mpi" && profile.family == Family::openmpi);
+    if (akin && family != Family::tutti &&
         (common > longest || (common == longest && name.size() < nearest->name.size())))
       nearest = &profile, longest = common;
   }

@@ -33,6 +33,11 @@ class Catalogue(CommandTest):
         code = re.search(r"```cpp\n(.*?)```", (ROOT / "docs/writing-algorithms.md").read_text(), re.S)[1]
         self.assertIn(code, (ROOT / "examples/own_algorithm/own_algorithm.cpp").read_text())
 
+    def test_commas_in_parentheses_make_no_list(self):
+        names = ["hierarchical(ring, direct)", "ring"]
+        case = {**BASE, "machine": "dgx-h100", "ranks": 16}
+        self.assertEqual(self.rows(case, "--algorithm", ",".join(names)), self.rows({**case, "algorithm": names}))
+
     def test_a_librarys_name_gives_the_algorithm_that_it_means(self):
         rows = self.rows({**BASE, "algorithm": ["rabenseifner", "reduce_scatter_allgather", "openmpi:6", "oneccl:nreduce"]})
         self.assertEqual([row["label"] for row in rows], ["rabenseifner"] * 3 + ["direct"])

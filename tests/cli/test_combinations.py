@@ -16,6 +16,18 @@ class Combinations(CommandTest):
                 self.assertGreaterEqual(row["time_us"], alone["bound_us"])
         self.assert_refused({**UNEVEN, "groups": [[0, 1], [2, 3]]}, "counts are for all ranks")
 
+    def test_loggops_charges_each_rank_for_its_own_counts(self):
+        # Rank 0's first message is long, and rank 1's second. No rank waits for two long ones.
+        machine = {"loggops": {"L": "2us", "o": "1us", "g": "1us", "G": "1ns", "O": "0ns", "S": 65535}}
+        case = {"machine": machine, "collective": "alltoallv", "algorithm": "direct", "ranks": 3, "dtype": "int8"}
+        (row,) = self.rows({**case, "counts": [[1, 10_001, 1], [10_001, 1, 1], [1, 1, 1]]})
+        self.assert_close(row["time_us"], 1 + 2 + 2 + 10, 0.001)
+
+    def test_wire_bytes_count_every_part_of_an_allgatherv(self):
+        counts = [256, 4096, 1024, 8192]
+        (row,) = self.rows({"machine": SWITCH, "collective": "allgatherv", "algorithm": "ring", "ranks": 4, "counts": counts, "wire": "bfloat16"})
+        self.assertEqual(row["wire_bytes"], 3 * 2 * sum(counts))
+
     def test_commands_for_one_collective_refuse_a_sequence(self):
         steps = [{"collective": "broadcast"}, {"collective": "alltoall"}]
         path = self.write("s.json", {"machine": SWITCH, "ranks": 4, "size": "1MiB", "sequence": steps})

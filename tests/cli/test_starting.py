@@ -34,6 +34,13 @@ class Starting(CommandTest):
         self.tutti("init", "bad.json", "--collective", "alreduce", status=2)
         self.assertFalse((self.folder / "bad.json").exists())
 
+    def test_init_in_another_folder_still_finds_its_files(self):
+        self.write("m.json", RING["machine"])
+        self.write("study/counts.csv", "1,2,3")
+        options = ["--machine", "m.json", "--collective", "allgatherv", "--set", "counts=study/counts.csv", "--ranks", 3, "--size", 2400, "--algorithm", "ring"]
+        self.tutti("init", "study/s.json", *options)
+        self.assertEqual(self.json("run", "study/s.json")["results"], self.json("run", *options)["results"])
+
     def complete(self, *words):
         line = [TUTTI, *words]
         script = f"""source {shlex.quote(str(ROOT / "tools/completion/tutti.bash"))}

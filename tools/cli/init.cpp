@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "tutti/core/base/files.hpp"
@@ -50,6 +51,20 @@ Json document_of(const std::vector<Setting>& keys) {
   return document;
 }
 
+// Options name files from here, and a scenario from its own folder.
+void make_paths_absolute(Json& value, bool names_file = false) {
+  std::error_code absent;
+  if (value.is_structured()) {
+    for (auto& [key, member] : value.items())
+      make_paths_absolute(member, value.is_array() ? names_file
+                                                   : key == "machine" || key == "extends" ||
+                                                         key == "counts" || key == "tuning" || key == "file");
+  } else if (names_file && value.is_string() &&
+             std::filesystem::is_regular_file(value.get<std::string>(), absent)) {
+    value = std::filesystem::absolute(value.get<std::string>()).string();
+  }
+}
+
 std::string text_of(const Json& document) {
   std::string text;
   for (const auto& [key, value] : document.items()) {
@@ -69,7 +84,9 @@ void init(const Arguments& arguments) {
     throw BadInput(fmt::format("{}: it exists already, expected the name of a new file", path));
   const std::vector<Setting> keys = starting_keys(arguments.overrides);
   const std::size_t cases = load_scenario("", keys).cases.size();
-  replace_file(path, text_of(document_of(keys)));
+  Json document = document_of(keys);
+  if (path.find('/') != std::string::npos) make_paths_absolute(document);
+  replace_file(path, text_of(document));
   fmt::print(stderr, "tutti: wrote {0}, with {1} cases. Run it with: tutti run {0}\n", printable(path),
              cases);
 }

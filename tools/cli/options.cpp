@@ -109,10 +109,23 @@ po::options_description description_of(const std::vector<Option>& options) {
   return description;
 }
 
-// Commas make a list, unless the text is JSON with commas of its own.
+// Commas make a list, unless they belong to JSON or stand in an algorithm's parentheses.
+std::vector<std::string> items_of(const std::string& text) {
+  if (text.find_first_of("{[\"") == 0) return {text};
+  std::vector<std::string> items(1);
+  int depth = 0;
+  for (const char letter : text) {
+    depth += (letter == '(') - (letter == ')');
+    if (letter == ',' && depth <= 0)
+      items.emplace_back();
+    else
+      items.back() += letter;
+  }
+  return items;
+}
+
 Setting setting(std::string path, const std::string& text) {
-  std::vector<std::string> parts{text};
-  if (text.find_first_of("{[\"") != 0) boost::split(parts, text, boost::is_any_of(","));
+  const std::vector<std::string> parts = items_of(text);
   // Within a machine or an algorithm, only "vary" can sweep.
   if (parts.size() > 1 && path.find('.') != std::string::npos && !path.starts_with("vary."))
     path = "vary." + path;

@@ -45,8 +45,11 @@ std::shared_ptr<Plan> Plans::get(const Case& c, const AlgorithmChoice& algorithm
 std::shared_ptr<Plan> Plans::for_any_count(const Case& c, const AlgorithmChoice& algorithm) {
   const AlgorithmChoice resolved = resolve_for(c, algorithm);
   const Target target = target_of(c);
+  // LogGOPS gives all ranks of a class the same gaps, so they must send the same sizes.
+  const bool unfolds = c.machine && c.machine->loggops && !c.collective.counts.empty();
   const std::tuple key(c.collective, target, to_string(resolved),
-                       c.offloading.needs_stages() ? std::optional(c.offloading.request) : std::nullopt);
+                       c.offloading.needs_stages() ? std::optional(c.offloading.request) : std::nullopt,
+                       unfolds);
   if (const auto known = plans_.find(key); known != plans_.end()) return known->second;
   if (operations_ > operations_kept) {
     plans_.clear();
@@ -56,7 +59,9 @@ std::shared_ptr<Plan> Plans::for_any_count(const Case& c, const AlgorithmChoice&
   const auto plan = std::make_shared<Plan>();
   {
     const auto [schedule, verdict] = build_schedule(c.collective, resolved);
-    *plan = {resolved, verdict, digest(schedule.hash()), "", lower(schedule, target)};
+    *plan = {resolved, verdict, digest(schedule.hash()), "",
+             unfolds && schedule.layout.folds_counts() ? lower(unfold(schedule), target)
+                                                       : lower(schedule, target)};
     plan->needs_switch = schedule.needs_switch();
     if (c.offloading.needs_stages() && plan->needs_switch)
       throw NotApplicable("reduction in a switch cannot be offloaded to a NIC");

@@ -37,7 +37,8 @@ class Plans {
  private:
   std::shared_ptr<Plan> for_any_count(const Case& c, const AlgorithmChoice& algorithm);
 
-  std::map<std::tuple<Collective, Target, std::string, std::optional<OffloadRequest>>, std::shared_ptr<Plan>>
+  std::map<std::tuple<Collective, Target, std::string, std::optional<OffloadRequest>, bool>,
+           std::shared_ptr<Plan>>
       plans_;
   std::size_t operations_ = 0;
 };

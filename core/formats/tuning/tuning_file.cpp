@@ -141,6 +141,10 @@ std::optional<File> parse_file(const std::string& path, std::string_view text) {
         first.find("size_bytes") == std::string::npos)
       return std::nullopt;
     from_text(nccl, read_nccl);
+  } else if (std::ranges::any_of(
+                 std::array{",ring,ll", ",ring,simple", ",tree,ll", ",tree,simple"},
+                 [&](const char* rule) { return text.find(rule) != std::string_view::npos; })) {
+    from_text(nccl, read_nccl);  // Which says what is wrong with the first line.
   }
   return file.library ? std::optional(std::move(file)) : std::nullopt;
 }
