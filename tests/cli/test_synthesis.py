@@ -128,6 +128,12 @@ class Results(SynthesisTest):
                 for size in (40, 100_020):
                     self.assertTrue(self.rerun(backend="host", size=size, dtype="int32", iterations=1)["verified"])
 
+    def test_a_result_that_does_not_export_says_so(self):
+        wide = {"machine": SWITCH, "ranks": 64, "collective": "allgather", "size": 256, "steps": 1}
+        problem = self.synthesize(**wide)["export_problem"]
+        self.assertIn(problem, self.tutti("export", self.file, "--to", "msccl", "-o", "out.xml", status=2).stderr)
+        self.assertNotIn("export_problem", self.synthesize(**{**wide, "ranks": 4}))
+
     def test_operands_that_do_not_commute_keep_their_order(self):
         for collective in ("allreduce", "reduce_scatter", "reduce"):
             self.assert_sound(self.synthesize(machine=UNEQUAL, ranks=5, collective=collective, commutative=False))

@@ -62,6 +62,9 @@ void synthesize(const Arguments& arguments) {
                                     cell_text(row.at("ranks")), cell_text(row.at("machine")))) +
               fmt::format("\n{}{}\n{}", file.empty() ? "" : comparison(row), verdict,
                           frontier.empty() ? "" : frontier_table(frontier)));
+    if (row.contains("export_problem"))
+      write_out(paragraph(fmt::format("For MSCCL XML, search again with --set fits=rccl, as {}",
+                                      cell_text(row.at("export_problem")))));
   } else {
     // Under "results" too, for whatever reads the output of `run`.
     Json document{{"version", 1}};

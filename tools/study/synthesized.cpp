@@ -25,7 +25,7 @@ struct SynthesisKeys : synthesis::Request {
 namespace {
 
 using synthesis::Effort;
-constexpr int most_tuned_ranks = 64;
+constexpr int most_tuned_ranks = 64, most_exported_ranks = 64;
 constexpr std::string_view result_name = "synthesized";
 
 // No file can hold reduction in a switch, and no backend runs it.
@@ -156,6 +156,14 @@ void add_rivals(Json& row, const Case& whole, const Leader& catalogue) {
     row["in_switch_us"] = prediction.time.value * 1e6;
 }
 
+// Better said now than by a later export. For many ranks, trying would take longer than the search.
+void add_export_problem(Json& row, const Schedule& schedule) try {
+  if (schedule.layout.collective.ranks <= most_exported_ranks)
+    from_schedule(schedule, std::string(result_name), choose_row("dialect", "rccl", msccl::dialects));
+} catch (const BadInput& problem) {
+  row["export_problem"] = problem.what();
+}
+
 }  // namespace
 
 std::shared_ptr<const SynthesisKeys> read_synthesis(const JsonInput& scenario) {
@@ -228,8 +236,12 @@ std::string synthesize(const Scenario& scenario, int jobs, Json& row, Json& fron
               {"chunks", winner.plan->program.layout.chunks}});
   if (result.shape) add_shape(row, *result.shape);
   add_rivals(row, whole, catalogue);
-  if (choice.stored) return write_schedule_json(choice.stored->placements.front().schedule, result_name);
-  return write_schedule_json(build_schedule(c.collective, choice).schedule, to_string(choice));
+  const auto file_of = [&](const Schedule& schedule, std::string_view name) {
+    if (!scenario.synthesis->fits) add_export_problem(row, schedule);
+    return write_schedule_json(schedule, name);
+  };
+  if (choice.stored) return file_of(choice.stored->placements.front().schedule, result_name);
+  return file_of(build_schedule(c.collective, choice).schedule, to_string(choice));
 }
 
 }  // namespace tutti
