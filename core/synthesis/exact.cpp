@@ -162,9 +162,11 @@ Solution ExactSearch::attempt(const Shape& limits, std::int64_t conflicts) {
 Solution ExactSearch::attempt_any_steps(Shape limits, std::int64_t conflicts) {
   Solution solution = attempt(limits, conflicts);
   limits.steps = static_cast<int>(std::min<std::int64_t>(limits.steps, limits.rounds));
-  while (solution.answer == Answer::impossible && --limits.steps >= least_steps_ &&
-         least_rounds_for(limits.chunks, limits.steps) <= limits.rounds)
+  while (solution.answer == Answer::impossible && limits.steps > least_steps_) {
+    --limits.steps;
+    if (least_rounds_for(limits.chunks, limits.steps) > limits.rounds) break;
     solution = attempt(limits, conflicts);
+  }
   return solution;
 }
 
