@@ -21,7 +21,9 @@ std::string read_text_file(const std::string& path, std::size_t limit) {
 
 bool is_plain_text(const std::string& path) {
   struct stat status {};
-  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && std::ifstream(path).peek() < 0xFE;
+  if (stat(path.c_str(), &status) != 0) return false;
+  // Peeking would use up the start of a pipe.
+  return S_ISFIFO(status.st_mode) || (S_ISREG(status.st_mode) && std::ifstream(path).peek() < 0xFE);
 }
 
 bool states_kind(std::string_view text, std::string_view kind) {

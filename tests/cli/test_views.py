@@ -55,9 +55,12 @@ class Tables(CommandTest):
         sweep = {**RING, "algorithm": ["ring", "recursive_doubling"], "size": ["8kB", "400kB", "480kB", "8MB"]}
         self.assertIn("by size:\n  8 kB to 400 kB: recursive_doubling\n  480 kB to 8 MB: ring\n", self.table("run", self.write("sweep.json", sweep)))
 
-    def test_a_machine_can_be_piped_in(self):
-        run = subprocess.run([TUTTI, "show", "/dev/stdin"], input=json.dumps(SWITCH), capture_output=True, text=True, timeout=600)
-        self.assertRegex(run.stdout, "kind +machine", run.stderr)
+    def test_a_machine_or_a_schedule_can_be_piped_in(self):
+        matrix = "\tGPU0\tGPU1\nGPU0\t X \tNV2\nGPU1\tNV2\t X \n"
+        self.tutti("export", self.write("ring.json", RING), "--to", "msccl", "-o", "ring.xml")
+        for kind, text in ("machine", matrix), ("schedule", (self.folder / "ring.xml").read_text()):
+            run = subprocess.run([TUTTI, "show", "/dev/stdin"], input=text, capture_output=True, text=True, timeout=600)
+            self.assertRegex(run.stdout, "kind +" + kind, run.stderr)
 
     def test_figures_have_units(self):
         self.assertRegex(self.table("show", "aurora"), r"nic +\d+ +machine +25 GB/s +900 ns")

@@ -160,8 +160,8 @@ std::string find_machine_file(const std::string& name, const std::string& folder
 
 bool is_imported_machine(const std::string& path) {
   std::error_code unreadable;
-  // This also rules out a pipe, which can be read only once.
-  if (fs::file_size(path, unreadable) > max_file_size) return false;
+  const bool is_stream = fs::is_fifo(path, unreadable) || fs::is_character_file(path, unreadable);
+  if (!is_stream && fs::file_size(path, unreadable) > max_file_size) return false;
   const FileKind kind = kind_of_file(read_file(path, max_file_size));
   return kind != FileKind::json && kind != FileKind::other;
 }
