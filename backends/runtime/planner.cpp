@@ -116,7 +116,7 @@ std::shared_ptr<CallPlan> Planner::make_plan(const Call& call) {
     if (plan->lossy->compression) return plan;
   }
   plan->recipe = plan->staged_recipe = recipe_for(collective, payload, call.method);
-  // Slices get the algorithm for their size, but a reduction's bits must not depend on where its buffers lie.
+  // Slices get the algorithm for their size, but a reduction keeps the one that was chosen for it.
   if (call.method.hash() == 0 && !collective.traits().reduces && plan->sliceable &&
       size_of(collective, payload) > options_.staging)
     plan->staged_recipe =
