@@ -24,7 +24,8 @@ ze_kernel_handle_t probe(const Gpu& gpu, const char* name, Arguments... argument
   ze_kernel_handle_t kernel = gpu.kernel({module, name});
   OK(zeKernelSetGroupSize(kernel, 1, 1, 1));
   std::uint32_t index = 0;
-  (OK(zeKernelSetArgumentValue(kernel, index++, sizeof arguments, &arguments)), ...);
+  (OK(zeKernelSetArgumentValue(kernel, index++, sizeof arguments, static_cast<const void*>(&arguments))),
+   ...);
   return kernel;
 }
 
@@ -200,7 +201,7 @@ TEST_CASE("rule 13: a pointer that a kernel loads must lead to resident memory")
       const Gpu gpu;
       char *hidden = gpu.allocate(4), *table = gpu.allocate_host(8), *result = gpu.allocate_host(4);
       gpu.copy(hidden, "abc", 4);
-      std::memcpy(table, &hidden, sizeof hidden);
+      std::memcpy(table, static_cast<const void*>(&hidden), sizeof hidden);
       ze_kernel_handle_t kernel = probe(gpu, "follow_pointer", result, table);
       if (residency == by_flag) OK(zeKernelSetIndirectAccess(kernel, ZE_KERNEL_INDIRECT_ACCESS_FLAG_DEVICE));
       if (residency == by_call) OK(zeContextMakeMemoryResident(gpu.context, gpu.device, hidden, 4));

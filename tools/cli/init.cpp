@@ -83,12 +83,11 @@ void init(const Arguments& arguments) {
   if (access(path.c_str(), F_OK) == 0)
     throw BadInput(fmt::format("{}: it exists already, expected the name of a new file", path));
   const std::vector<Setting> keys = starting_keys(arguments.overrides);
-  const std::size_t cases = load_scenario("", keys).cases.size();
+  load_scenario("", keys);  // Nothing faulty is written.
   Json document = document_of(keys);
   if (path.find('/') != std::string::npos) make_paths_absolute(document);
   replace_file(path, text_of(document));
-  fmt::print(stderr, "tutti: wrote {0}, with {1} cases. Run it with: tutti run {0}\n", printable(path),
-             cases);
+  fmt::print(stderr, "tutti: wrote {0}. Run it with: tutti run {0}\n", printable(path));
 }
 
 }  // namespace tutti::cli

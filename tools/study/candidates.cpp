@@ -25,19 +25,22 @@ StepBudget budget_for(const Case& c) {
   return StepBudget(c.algorithm.name == automatic ? most_steps(c.collective) : max_stored_steps);
 }
 
-void for_each_candidate(const Case& c, const std::function<void(const AlgorithmChoice&, Plans&)>& visit) {
+std::string for_each_candidate(const Case& c,
+                               const std::function<void(const AlgorithmChoice&, Plans&)>& visit) {
   // Its own, so that a plan made earlier without the budget cannot change the choice.
   static Plans plans;
   const StepBudget budget(most_steps(c.collective));
+  std::string refusal;
   for (const AlgorithmChoice& candidate : candidates(c.collective, c.neighbourhood())) {
     try {
       if (plans.get(c, candidate)->verdict.identical_bits) visit(candidate, plans);
     } catch (const Unreachable&) {
       throw;
-    } catch (const NotApplicable&) {
-      continue;
+    } catch (const NotApplicable& reason) {
+      if (refusal.empty()) refusal = to_string(candidate) + ": " + reason.what();
     }
   }
+  return refusal;
 }
 
 }  // namespace tutti

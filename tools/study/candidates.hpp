@@ -16,7 +16,8 @@ std::vector<AlgorithmChoice> algorithms_of(const Case& c);
 StepBudget budget_for(const Case& c);
 
 // Visits each candidate within that budget whose ranks all get the same bits, with the cache that holds its
-// plan. One that the visitor finds NotApplicable is passed over.
-void for_each_candidate(const Case& c, const std::function<void(const AlgorithmChoice&, Plans&)>& visit);
+// plan. One that the visitor finds NotApplicable is passed over. Returns why the first such was, if any.
+std::string for_each_candidate(const Case& c,
+                               const std::function<void(const AlgorithmChoice&, Plans&)>& visit);
 
 }  // namespace tutti

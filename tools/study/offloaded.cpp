@@ -89,13 +89,13 @@ void try_other_algorithms(const Case& c, Outcome& best) {
 std::shared_ptr<Plan> leanest_plan(const Case& c) {
   std::shared_ptr<Plan> best;
   std::pair<bool, std::int64_t> least;
-  for_each_candidate(c, [&](const AlgorithmChoice& candidate, Plans& plans) {
+  const std::string refusal = for_each_candidate(c, [&](const AlgorithmChoice& candidate, Plans& plans) {
     const std::shared_ptr<Plan> plan = plans.get(c, candidate);
     const std::pair cost(!choose_offload(c, *plan).fits(nic_share(c).budget),
                          plan->offloader->plain({}, c.payload).entries);
     if (!best || cost < least) best = plan, least = cost;
   });
-  if (!best) throw NotApplicable("no algorithm serves this case within the limits");
+  if (!best) throw NotApplicable("no algorithm serves this case within the limits; " + refusal);
   return best;
 }
 

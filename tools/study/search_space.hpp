@@ -15,7 +15,8 @@ std::vector<AlgorithmChoice> other_levels(const Case& c, const AlgorithmChoice& 
 // The second halves or doubles each parameter, among them segments, channels and rounds in flight.
 std::vector<AlgorithmChoice> other_parameters(const Case& c, const AlgorithmChoice& choice);
 
-// False for a resolved choice that sends large messages to many peers at once on many ranks, or in very many pieces. That saves only a few percent, and takes far longer to simulate than all the rest.
+// False for a resolved choice that sends large messages to many peers at once on many ranks, or in very many
+// pieces. That saves only a few percent, and takes far longer to simulate than all the rest.
 bool worth_trying(const Case& c, const AlgorithmChoice& choice);
 
 }  // namespace tutti

@@ -17,7 +17,7 @@ namespace {
 
 Outcome fastest(const Case& c) {
   Outcome best;
-  for_each_candidate(c, [&](const AlgorithmChoice& candidate, Plans& plans) {
+  const std::string refusal = for_each_candidate(c, [&](const AlgorithmChoice& candidate, Plans& plans) {
     const std::shared_ptr<Plan> plan = plans.get(c, candidate);
     // A tie, to within rounding, goes to the earlier and simpler algorithm.
     const Seconds to_beat = best.prediction.time * (1 - 1e-10);
@@ -25,7 +25,7 @@ Outcome fastest(const Case& c) {
         prediction.time < to_beat)
       best = {plan, prediction};
   });
-  if (!best.plan) throw NotApplicable("no algorithm serves this case within the limits");
+  if (!best.plan) throw NotApplicable("no algorithm serves this case within the limits; " + refusal);
   return best;
 }
 

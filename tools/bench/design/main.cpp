@@ -105,11 +105,7 @@ void run(const std::string& checkout, int rounds) {
 }  // namespace tutti::bench
 
 int main(int argc, char** argv) {
-  try {
-    tutti::bench::run(argc > 1 ? argv[1] : "", argc > 2 ? std::max(1, std::atoi(argv[2])) : 3);
-    return 0;
-  } catch (const tutti::Error& error) {
-    fmt::print(stderr, "bench_design: {}\n", error.what());
-    return 1;
-  }
+  return tutti::bench::run_benchmark(argc, argv, [](const std::vector<std::string>& words) {
+    tutti::bench::run(words.empty() ? "" : words[0], words.size() > 1 ? std::max(1, std::stoi(words[1])) : 3);
+  });
 }

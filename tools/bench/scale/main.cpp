@@ -116,25 +116,21 @@ class Irregular {
   std::string bytes_;
 };
 
+void run(const std::vector<std::string>& words) {
+  const std::string part = words.empty() ? "" : words[0];
+  if (!part.empty() && part != "large" && part != "growth" && part != "irregular")
+    throw BadInput("expected large, growth or irregular");
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  const Workspace workspace;
+  if (part.empty() || part == "large") large(workspace);
+  if (part.empty() || part == "growth") growth(workspace);
+  if (part.empty() || part == "irregular")
+    Irregular(workspace, words.size() > 1 ? std::max(std::stoi(words[1]), 2) : 1024,
+              words.size() > 2 ? std::max(std::stoi(words[2]), 1) : 300)
+        .run();
+}
+
 }  // namespace
 }  // namespace tutti::bench
 
-int main(int argc, char** argv) {
-  using namespace tutti::bench;
-  const std::string_view part = argc > 1 ? argv[1] : "";
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  try {
-    if (!part.empty() && part != "large" && part != "growth" && part != "irregular")
-      throw tutti::BadInput("expected large, growth or irregular");
-    const Workspace workspace;
-    if (part.empty() || part == "large") large(workspace);
-    if (part.empty() || part == "growth") growth(workspace);
-    if (part.empty() || part == "irregular")
-      Irregular(workspace, argc > 2 ? std::max(std::atoi(argv[2]), 2) : 1024,
-                argc > 3 ? std::max(std::atoi(argv[3]), 1) : 300)
-          .run();
-  } catch (const tutti::Error& error) {
-    fmt::print(stderr, "bench_scale: {}\n", error.what());
-    return 1;
-  }
-}
+int main(int argc, char** argv) { return tutti::bench::run_benchmark(argc, argv, tutti::bench::run); }

@@ -74,10 +74,7 @@ void run(int rounds) {
 }  // namespace tutti::bench
 
 int main(int argc, char** argv) {
-  try {
-    tutti::bench::run(argc > 1 ? std::max(1, std::atoi(argv[1])) : 3);
-  } catch (const tutti::Error& error) {
-    fmt::print(stderr, "bench_sim: {}\n", error.what());
-    return 1;
-  }
+  return tutti::bench::run_benchmark(argc, argv, [](const std::vector<std::string>& words) {
+    tutti::bench::run(words.empty() ? 3 : std::max(1, std::stoi(words[0])));
+  });
 }

@@ -64,7 +64,7 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   const std::string_view pattern = argv[1];
-  const std::int64_t elements = std::atoll(argv[2]) / 4;
+  const std::int64_t elements = std::stoll(argv[2]) / 4;
   if (ranks_started++ == 0) {
     if (pattern == "alltoallv") {
       std::ifstream file(argv[2]);
@@ -72,7 +72,7 @@ int main(int argc, char** argv) {
     }
     room = 4 * (counts.empty() ? static_cast<int>(elements / ranks + 1) : *std::ranges::max_element(counts));
     buffer = static_cast<char*>(SMPI_SHARED_MALLOC(2 * room));
-    if (argc > 3) slow_first_host(std::atof(argv[3]));
+    if (argc > 3) slow_first_host(std::stod(argv[3]));
   }
   if (pattern == "direct")
     all_at_once(rank, ranks, static_cast<int>(elements / ranks * 4));
