@@ -15,6 +15,7 @@ Replay::Replay(const Workload& workload, std::span<const int> network_links, con
       waiting_(graph_.size() + 1),
       missing_(graph_.size(), workload.members()),
       pools_(workload.uses_engines() ? grid_.ranks() * engine_kinds : 0),
+      queues_(pools_.size()),
       flows_(workload.topology().longest_route()) {
   for (int index = 0; index < graph_.size(); ++index)
     for (const Edge edge : graph_.before(index)) ++waiting_[edge.activity].first_follower;
@@ -43,6 +44,9 @@ Replay::Replay(const Workload& workload, std::span<const int> network_links, con
 std::span<const int> Replay::advance(double now, std::span<const int> ended) {
   now_ = now;
   started_.clear();
+  // On a large machine each of these is a cache miss, and asking for all first lets them overlap.
+  if (ended.size() > 1)
+    for (const int flow : ended) __builtin_prefetch(&waiting_[flow_jobs_[flow].activity]);
   for (const int flow : ended) {
     flows_.release(flow);
     finish(flow_jobs_[flow]);
@@ -111,9 +115,10 @@ void Replay::ready(Job job) {
     engines.next = job.activity;
     return stirred_pools_.push_back(pool);
   }
-  engines.queue.push_back(std::max(job.activity, engines.next));
+  engines.more = true;
+  queues_[pool].push_back(std::max(job.activity, engines.next));
   engines.next = std::min(job.activity, engines.next);
-  std::ranges::push_heap(engines.queue, std::greater());
+  std::ranges::push_heap(queues_[pool], std::greater());
 }
 
 void Replay::dispatch() {
@@ -122,10 +127,12 @@ void Replay::dispatch() {
     for (; pool.next >= 0 && pool.busy < workload_.slots(static_cast<Engine>(index % engine_kinds));
          ++pool.busy) {
       start({std::exchange(pool.next, -1), index / engine_kinds % workload_.members()});
-      if (pool.queue.empty()) continue;
-      std::ranges::pop_heap(pool.queue, std::greater());
-      pool.next = pool.queue.back();
-      pool.queue.pop_back();
+      if (!pool.more) continue;
+      std::vector<int>& queue = queues_[index];
+      std::ranges::pop_heap(queue, std::greater());
+      pool.next = queue.back();
+      queue.pop_back();
+      pool.more = !queue.empty();
     }
   }
   stirred_pools_.clear();

@@ -36,9 +36,9 @@ class Replay final : public Traffic {
   };
   // A rank's engines of one kind. They take waiting activities in program order.
   struct EnginePool {
-    int busy = 0;
-    int next = -1;           // The earliest that waits.
-    std::vector<int> queue;  // A heap of the others.
+    int busy : 31 = 0;
+    bool more : 1 = false;  // Its queue has others, in a heap.
+    int next = -1;          // The earliest that waits.
   };
   static constexpr int no_pool = -1, varies = -2;
 
@@ -65,6 +65,7 @@ class Replay final : public Traffic {
   LargeVector<Edge> followers_;
   RowPool<int> missing_;  // Triggers that each member still waits for.
   LargeVector<EnginePool> pools_;
+  LargeVector<std::vector<int>> queues_;  // By pool. Apart, as they are seldom needed.
   std::vector<int> stirred_pools_;
 
   double now_ = 0;

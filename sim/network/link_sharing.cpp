@@ -62,6 +62,24 @@ inline void LinkSharing::unlist(int flow) {
   }
 }
 
+// On a large machine a flow's links and their lists are not in any cache, so each is fetched a little ahead.
+template <class Visit>
+void LinkSharing::visit_fetching_links(std::span<const int> flows, Visit visit) {
+  constexpr std::size_t cached_links = 20'000, batch = 8;
+  for (std::size_t begin = 0; begin < flows.size(); begin += batch) {
+    const std::span<const int> some = flows.subspan(begin, std::min(batch, flows.size() - begin));
+    if (links_.size() > cached_links) {
+      for (const int flow : some)
+        for (const int link : flows_.links(flow))
+          __builtin_prefetch(&links_[link]), __builtin_prefetch(&shares_[link]);
+      for (const int flow : some)
+        for (const int link : flows_.links(flow))
+          __builtin_prefetch(links_[link].entries.data() + links_[link].entries.size());
+    }
+    for (const int flow : some) visit(flow);
+  }
+}
+
 void LinkSharing::list_wave() {
   for (const int flow : wave_) list(flow);
   wave_.clear();
@@ -72,7 +90,7 @@ void LinkSharing::remove(std::span<const int> ended) {
   if (!wave_.empty() && active_ == 0) return wave_.clear();
   if (ended.empty()) return;
   list_wave();
-  for (const int flow : ended) unlist(flow);
+  visit_fetching_links(ended, [&](int flow) { unlist(flow); });
 }
 
 bool LinkSharing::settle_wave(std::span<const int> started) {
@@ -102,7 +120,7 @@ std::span<const LinkSharing::Rate> LinkSharing::add(std::span<const int> started
     return rates_;
   }
   if (!started.empty()) list_wave();
-  for (const int flow : started) list(flow);
+  visit_fetching_links(started, [&](int flow) { list(flow); });
   rates_.clear();
   if (changed_.empty()) return rates_;
   find_floors();

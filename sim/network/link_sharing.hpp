@@ -58,6 +58,8 @@ class LinkSharing {
   void for_each_flow(const Link& link, Visit visit) const {
     for (const Entry& entry : link.entries) visit(entry.flow);
   }
+  template <class Visit>
+  void visit_fetching_links(std::span<const int> flows, Visit visit);
   bool settle_wave(std::span<const int> started);
   void list_wave();
   void list(int flow);

@@ -64,7 +64,7 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   const std::string_view pattern = argv[1];
-  const std::int64_t elements = std::stoll(argv[2]) / 4;
+  const std::int64_t elements = pattern == "alltoallv" ? 0 : std::stoll(argv[2]) / 4;
   if (ranks_started++ == 0) {
     if (pattern == "alltoallv") {
       std::ifstream file(argv[2]);
