@@ -10,7 +10,7 @@
 namespace tutti {
 namespace {
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
   std::string result = "\"";
   for (const char c : text) {
     if (c == '"' || c == '\\') result += '\\';
@@ -20,7 +20,7 @@ std::string quoted(std::string_view text) {
 }
 
 std::string label(const std::string& kind, BytesPerSecond bandwidth) {
-  return quoted(bandwidth == unlimited_bandwidth ? kind : kind + " " + to_string(bandwidth));
+  return in_quotes(bandwidth == unlimited_bandwidth ? kind : kind + " " + to_string(bandwidth));
 }
 
 std::string inside_of(const NodeSpec& node) {
@@ -28,7 +28,7 @@ std::string inside_of(const NodeSpec& node) {
   for (int device = 0; device < node.devices; ++device)
     text += fmt::format("    \"device{}\" [shape=box];\n", device);
   for (const NodeLink& link : node.links)
-    text += fmt::format("    {} -- {} [label={}];\n", quoted(link.a), quoted(link.b),
+    text += fmt::format("    {} -- {} [label={}];\n", in_quotes(link.a), in_quotes(link.b),
                         label(link.name, link.bandwidth));
   return text + "  }\n";
 }
@@ -39,7 +39,7 @@ std::string network_of(const Machine& machine, int nodes) {
   for (const NodeLink& link : machine.node.links) inside.insert({link.a, link.b});
   const auto name = [&](int vertex) {
     const std::string own = fabric->name(vertex);
-    return quoted(inside.contains(own) ? "network " + own : own);
+    return in_quotes(inside.contains(own) ? "network " + own : own);
   };
   std::string text;
   for (int vertex = 0; vertex < fabric->endpoints(); ++vertex)
@@ -70,7 +70,7 @@ std::string network_of(const Machine& machine, int nodes) {
 
 std::string write_dot(const Machine& machine, int nodes) {
   const bool has_inside = nodes == 1 || machine.node.devices > 1 || !machine.node.links.empty();
-  return fmt::format("graph {} {{\n  overlap=false;\n{}{}}}\n", quoted(machine.name),
+  return fmt::format("graph {} {{\n  overlap=false;\n{}{}}}\n", in_quotes(machine.name),
                      has_inside ? inside_of(machine.node) : "", nodes > 1 ? network_of(machine, nodes) : "");
 }
 

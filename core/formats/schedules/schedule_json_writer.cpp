@@ -8,7 +8,7 @@
 namespace tutti {
 namespace {
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
   rapidjson::StringBuffer buffer;
   rapidjson::Writer<rapidjson::StringBuffer>(buffer).String(text.data(),
                                                             static_cast<rapidjson::SizeType>(text.size()));
@@ -55,7 +55,7 @@ std::string write_schedule_json(const Schedule& schedule, std::string_view name)
   std::string text = fmt::format(
       "{{\n  \"kind\": \"schedule\",\n  \"version\": 1,\n  \"name\": {},\n  \"collective\": \"{}\",\n{}"
       "  \"in_place\": {},\n  \"chunks\": {},\n{}  \"ranks\": [",
-      quoted(name), collective.traits().name,
+      in_quotes(name), collective.traits().name,
       collective.traits().rooted() ? fmt::format("  \"root\": {},\n", collective.root) : "",
       collective.in_place, layout.chunks, levels_of(layout));
   const auto out = std::back_inserter(text);
