@@ -1,5 +1,5 @@
 # The vendors' libraries, which are all opened at run time.
-tutti_library(drivers backends kernel_cache.cpp cuda/api.cpp cuda/compile.cpp)
+tutti_library(drivers backends kernel_cache.cpp cuda/api.cpp cuda/compile.cpp cuda/toolkit.cpp)
 target_link_libraries(tutti_drivers PUBLIC Tutti::core PRIVATE ${CMAKE_DL_LIBS})
 
 find_path(OPENCL_INCLUDE_DIR CL/cl.h)

@@ -5,19 +5,17 @@
 #include <cstdlib>
 
 #include "tutti/backends/device/cuda/stream.hpp"
+#include "tutti/backends/device/cuda/toolkit.hpp"
 #include "tutti/backends/fft/device_fft.hpp"
 
 namespace tutti::fft {
 namespace {
 
 void* open_cufft() {
-  if (const char* path = std::getenv("TUTTI_CUFFT"); path && *path) {
-    if (void* library = dlopen(path, RTLD_NOW)) return library;
-    throw Unavailable(fmt::format("TUTTI_CUFFT: {}", dlerror()));
-  }
-  for (const std::string folder : {"", "/usr/local/cuda/lib64/"})
-    for (const char* name : {"libcufft.so", "libcufft.so.12", "libcufft.so.11", "libcufft.so.10"})
-      if (void* library = dlopen((folder + name).c_str(), RTLD_NOW)) return library;
+  if (void* library =
+          cuda::open_toolkit_library("TUTTI_CUFFT", {"/usr/local/cuda"},
+                                     {"libcufft.so", "libcufft.so.12", "libcufft.so.11", "libcufft.so.10"}))
+    return library;
   throw Unavailable("transforms on CUDA devices need cuFFT: install it, or set TUTTI_CUFFT to libcufft.so");
 }
 

@@ -218,11 +218,6 @@ bool folds_with(const Schedule& equal, const Counts& counts) {
   return written == collective.ranks - collective.in_place;
 }
 
-Schedule without_counts(Schedule folded) {
-  folded.layout.collective.counts = {};
-  return folded;
-}
-
 Schedule stretch(const Schedule& equal, const Collective& uneven) {
   if (equal.layout.grid.members() > 1) return stretch(unfold(equal), uneven);
   return Stretcher(equal, uneven).run();

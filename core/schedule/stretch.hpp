@@ -12,7 +12,5 @@ Schedule stretch(const Schedule& equal, const Collective& uneven);
 // Whether a verified schedule for equal blocks can take the counts as it is, and stay folded: no part is
 // empty, and each only ever lies where the caller keeps it.
 bool folds_with(const Schedule& equal, const Counts& counts);
-// The schedule for equal blocks behind one whose layout `folds_counts`.
-Schedule without_counts(Schedule folded);
 
 }  // namespace tutti

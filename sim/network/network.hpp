@@ -28,11 +28,6 @@ class Flows {
     return {links_.data() + flow * stride_, static_cast<std::size_t>(flows_[flow].hops)};
   }
 
-  void prefetch(int flow) const {
-    __builtin_prefetch(&flows_[flow]);
-    __builtin_prefetch(links_.data() + flow * stride_);
-  }
-
   int take() {
     if (spare_.empty()) {
       flows_.emplace_back();

@@ -7,23 +7,17 @@
 #include <cstdlib>
 #include <memory>
 
+#include "tutti/backends/device/cuda/toolkit.hpp"
 #include "tutti/backends/device/entry.hpp"
 
 namespace tutti::cuda {
 namespace {
 
 void* open_nvrtc() {
-  if (const char* path = std::getenv("TUTTI_NVRTC"); path && *path) {
-    if (void* library = dlopen(path, RTLD_NOW)) return library;
-    throw Unavailable(fmt::format("TUTTI_NVRTC: {}", dlerror()));
-  }
-  std::vector<std::string> folders{""};
-  const char* const toolkits[] = {std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"), "/usr/local/cuda"};
-  for (const char* toolkit : toolkits)
-    if (toolkit && *toolkit == '/') folders.push_back(fmt::format("{}/lib64/", toolkit));
-  for (const std::string& folder : folders)
-    for (const char* name : {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"})
-      if (void* library = dlopen((folder + name).c_str(), RTLD_NOW)) return library;
+  if (void* library = cuda::open_toolkit_library(
+          "TUTTI_NVRTC", {std::getenv("CUDA_HOME"), std::getenv("CUDA_PATH"), "/usr/local/cuda"},
+          {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so.11.2"}))
+    return library;
   throw Unavailable("CUDA's run-time compiler is missing: install NVRTC, or set TUTTI_NVRTC to libnvrtc.so");
 }
 
